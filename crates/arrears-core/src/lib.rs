@@ -1,0 +1,6 @@
+//! Every number and decision in arrears. Nothing here does I/O, reads a clock or is async.
+
+pub mod disorder;
+pub mod lag;
+pub mod time;
+pub mod words;

@@ -1,0 +1,1 @@
+//! From a source to timed records in arrival order, and profile files.

@@ -1,0 +1,39 @@
+//! The command line. Each command has a file that only wires things up.
+
+mod broker;
+mod source;
+
+use clap::{Parser, Subcommand};
+
+/// How far out of order does a stream arrive, and why is its consumer behind?
+#[derive(Parser)]
+#[command(version, max_term_width = 110)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Source(source::Command),
+    #[command(flatten)]
+    Broker(broker::Command),
+}
+
+/// How a command that did its job ended.
+pub enum Outcome {
+    /// Exit 0.
+    Fine,
+    /// Exit 1: it found what it was asked to look for, such as drift or an unhealthy group.
+    Found,
+}
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<Outcome> {
+        match self.command {
+            Command::Source(command) => command.run(),
+            Command::Broker(command) => command.run(),
+        }
+    }
+}
