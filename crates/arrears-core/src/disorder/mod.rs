@@ -1,1 +1,30 @@
-//! How far out of order a source delivers. Nothing here takes a "now".
+//! How far out of order a source delivers. Nothing here takes a "now", so a reader that is an hour behind gets the
+//! same answer as one that is caught up.
+
+mod breakdown;
+mod calendar;
+mod dictionary;
+mod file_order;
+mod findings;
+mod fronts;
+mod future;
+mod histogram;
+mod merge;
+mod method;
+mod profile;
+mod profiler;
+mod records;
+mod timeline;
+
+pub use breakdown::{Breakdown, MAX_VALUES, Segment};
+pub use calendar::WEEKDAYS;
+pub use dictionary::{Dictionary, Texts};
+pub use file_order::{FileOrderCheck, NotArrivalOrder};
+pub use findings::{Finding, FindingKind};
+pub use future::FutureDated;
+pub use histogram::{Bucket, Histogram, Percentile, Summary};
+pub use method::{Method, MethodDiffers, Order};
+pub use profile::{Implausible, PLAUSIBLE, Profile, Skipped, Span};
+pub use profiler::Profiler;
+pub use records::{Labels, Measure, NONE, Names, Records, TIMES};
+pub use timeline::Timeline;

@@ -1,0 +1,66 @@
+//! One profile from several.
+
+use super::{FutureDated, Histogram, Implausible, MethodDiffers, Profile, Span};
+
+impl Profile {
+    /// Adds the records of a profile that was measured the same way.
+    ///
+    /// For disjoint partitions this equals one pass over both, less [`merged`](Self::merged) where they cover the same
+    /// time: that needs their interleaving, which neither has.
+    pub fn merge(&mut self, other: Self) -> Result<(), MethodDiffers> {
+        self.method.check_same(&other.method)?;
+        let (shares_partition, shares_time) = (self.shares_a_partition(&other), self.shares_time(&other));
+        self.seams = self.seams.saturating_add(other.seams).saturating_add(shares_partition.into());
+        self.overlaps =
+            self.overlaps.saturating_add(other.overlaps).saturating_add((shares_partition && shares_time).into());
+        self.future_dated = self.future_dated_with(&other);
+
+        let is_interleaved = shares_time && self.method.partition.is_some();
+        self.merged = both(self.merged.take(), other.merged).filter(|_| !is_interleaved);
+        self.transit = both(self.transit.take(), other.transit);
+        self.disorder.merge(&other.disorder);
+        self.ahead.merge(&other.ahead);
+        self.partitions.merge(other.partitions);
+        for (field, breakdown) in other.method.by.iter().zip(other.by) {
+            if let Some(position) = self.method.position_of(field) {
+                self.by[position].merge(breakdown);
+            }
+        }
+        self.hours_of_week.iter_mut().zip(&other.hours_of_week).for_each(|(ours, theirs)| ours.merge(theirs));
+        self.timeline.merge(other.timeline);
+
+        self.span = self.span.into_iter().chain(other.span).reduce(Span::union);
+        self.implausible = self.implausible.into_iter().chain(other.implausible).reduce(Implausible::union);
+        self.skipped.lacking = self.skipped.lacking.saturating_add(other.skipped.lacking);
+        self.skipped.unreadable = self.skipped.unreadable.saturating_add(other.skipped.unreadable);
+        Ok(())
+    }
+
+    fn shares_a_partition(&self, other: &Self) -> bool {
+        self.method.partition.is_none()
+            || other.partitions.values.keys().any(|name| self.partitions.values.contains_key(name))
+    }
+
+    fn shares_time(&self, other: &Self) -> bool {
+        let (Some(ours), Some(theirs)) = (self.span, other.span) else { return true };
+        let shared = ours.last.min(theirs.last) - ours.first.max(theirs.first);
+        // Event times of consecutive stretches overlap by their stragglers; receipt times do not.
+        let allowance = if self.method.receipt_time.is_some() { 0 } else { ours.length().min(theirs.length()) / 2 };
+        shared > allowance
+    }
+
+    fn future_dated_with(&self, other: &Self) -> Option<FutureDated> {
+        let found = [self, other].into_iter().filter_map(|profile| profile.future_dated.as_ref());
+        let without = [self, other]
+            .map(|profile| profile.future_dated.as_ref().map_or(&profile.disorder, |found| &found.without));
+        Some(FutureDated {
+            furthest_us: found.clone().map(|found| found.furthest_us).max()?,
+            records: found.map(|found| found.records).fold(0, u64::saturating_add),
+            without: Histogram::sum(without),
+        })
+    }
+}
+
+fn both(ours: Option<Histogram>, theirs: Option<Histogram>) -> Option<Histogram> {
+    Some(Histogram::sum([&ours?, &theirs?]))
+}
