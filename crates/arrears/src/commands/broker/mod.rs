@@ -1,12 +1,27 @@
 //! The commands about a broker's groups.
 
+mod lag;
+mod target;
+
 use super::Outcome;
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// How many records has each group not read, and how old is the oldest?
+    Lag(lag::Args),
+}
 
 impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
-        match self {}
+        // Started here, so that commands on files do not pay for it.
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let outcome = runtime.block_on(async {
+            match self {
+                Self::Lag(args) => lag::run(args).await,
+            }
+        });
+        // A name lookup that has timed out cannot be cancelled, and must not hold up the exit.
+        runtime.shutdown_background();
+        outcome
     }
 }

@@ -1,0 +1,206 @@
+//! Record batches, walked in place.
+//!
+//! kafka-protocol's own decoder drops the header fields that ages rest on, and fails on the cut-off batch
+//! that ends most fetches.
+
+use std::fmt::Display;
+
+use arrears_core::lag::{Cause, Unknown};
+use arrears_core::time::{MILLISECOND, Micros};
+use bytes::Buf;
+
+use super::codec;
+
+/// The base offset and the length, which the length does not count.
+const PREFIX_BYTES: usize = 12;
+const HEADER_BYTES: usize = 61;
+const MAGIC_AT: usize = 16;
+
+const CODEC: i16 = 0b111;
+const BROKER_TIME: i16 = 1 << 3;
+const TRANSACTIONAL: i16 = 1 << 4;
+const CONTROL: i16 = 1 << 5;
+
+/// The whole batches at the start of `data`, in order. It ends after an error.
+pub fn batches(mut data: &[u8]) -> impl Iterator<Item = Result<Batch<'_>, Unknown>> {
+    std::iter::from_fn(move || {
+        let length = data.get(8..)?.try_get_u32().ok()?;
+        let batch = Batch::parse(data.split_off(..PREFIX_BYTES.saturating_add(length as usize))?);
+        if batch.is_err() {
+            data = &[];
+        }
+        Some(batch)
+    })
+}
+
+/// Records that one producer wrote together, and that the broker appended at one moment.
+#[derive(Debug, Clone, Copy)]
+pub struct Batch<'a> {
+    /// The first offset that it spans. Compaction may have removed that record.
+    pub start: i64,
+    /// One past the last offset that it spans.
+    pub end: i64,
+    /// How many records it holds.
+    pub count: u32,
+    /// The broker's clock if [`Batch::has_broker_time`], else the newest producer's stamp. Negative when missing.
+    pub newest_stamp: Micros,
+    /// Who wrote it.
+    pub producer_id: i64,
+    attributes: i16,
+    base_stamp_ms: i64,
+    body: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    fn parse(whole: &'a [u8]) -> Result<Self, Unknown> {
+        if let Some(magic) = whole.get(MAGIC_AT).filter(|magic| **magic != 2) {
+            let reason = format!("the records are in message format {magic}, and only format 2 (Kafka 0.11) is read");
+            return Err(Unknown::new(Cause::Unreadable, reason));
+        }
+        let (header, body) = whole.split_at_checked(HEADER_BYTES).ok_or_else(|| corrupt("its header is cut short"))?;
+        let at = |position: usize| &header[position..];
+        let (start, span, count) = (at(0).get_i64(), i64::from(at(23).get_i32()) + 1, at(57).get_u32());
+        let end = start.checked_add(span).filter(|_| start >= 0 && span >= i64::from(count).max(1));
+        Ok(Self {
+            start,
+            end: end.ok_or_else(|| corrupt("its offsets are impossible"))?,
+            count,
+            newest_stamp: at(35).get_i64().saturating_mul(MILLISECOND),
+            producer_id: at(43).get_i64(),
+            attributes: at(21).get_i16(),
+            base_stamp_ms: at(27).get_i64(),
+            body,
+        })
+    }
+
+    /// Its size on the wire.
+    pub fn bytes(&self) -> usize {
+        HEADER_BYTES + self.body.len()
+    }
+
+    /// Whether the broker stamped it (`LogAppendTime`).
+    pub fn has_broker_time(&self) -> bool {
+        self.attributes & BROKER_TIME != 0
+    }
+
+    /// Whether it is part of a transaction.
+    pub fn is_transactional(&self) -> bool {
+        self.attributes & TRANSACTIONAL != 0
+    }
+
+    /// Whether it is the marker that ends a transaction.
+    pub fn is_marker(&self) -> bool {
+        self.attributes & CONTROL != 0
+    }
+
+    /// Whether compaction has taken records out of it.
+    pub fn has_gaps(&self) -> bool {
+        i64::from(self.count) < self.end - self.start
+    }
+
+    /// Its records, decompressed into `buffer` if need be. Stop at the first error.
+    pub fn records<'b>(
+        &self,
+        buffer: &'b mut Vec<u8>,
+    ) -> Result<impl Iterator<Item = Result<Record<'b>, Unknown>> + use<'a, 'b>, Unknown>
+    where
+        'a: 'b,
+    {
+        let mut rest = codec::decompress(self.attributes & CODEC, self.body, buffer).map_err(corrupt)?;
+        let batch = *self;
+        Ok((0..self.count).map(move |_| batch.record(&mut rest).ok_or_else(|| corrupt("a record is malformed"))))
+    }
+
+    fn record<'b>(&self, data: &mut &'b [u8]) -> Option<Record<'b>> {
+        let length = usize::try_from(varint(data)?).ok()?;
+        let (_attributes, mut rest) = data.split_off(..length)?.split_first()?;
+        let stamp = self.base_stamp_ms.checked_add(varint(&mut rest)?)?.saturating_mul(MILLISECOND);
+        let offset = self.start.checked_add(varint(&mut rest)?)?;
+        (self.start..self.end).contains(&offset).then_some(Record { offset, stamp, contents: rest })
+    }
+}
+
+/// One record of a batch.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// Its offset.
+    pub offset: i64,
+    /// The stamp stored with the record, which under `LogAppendTime` is not the broker's. Negative when missing.
+    pub stamp: Micros,
+    /// Its key, value and headers, still encoded.
+    pub contents: &'a [u8],
+}
+
+/// Takes a zigzag varint off the front of `data`.
+fn varint(data: &mut &[u8]) -> Option<i64> {
+    let mut zigzag = 0;
+    for shift in (0..64).step_by(7) {
+        let byte = *data.split_off_first()?;
+        zigzag |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+        }
+    }
+    None
+}
+
+fn corrupt(reason: impl Display) -> Unknown {
+    Unknown::new(Cause::Unreadable, format!("a record batch cannot be read: {reason}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Offsets 5 to 7 with 6 compacted away, stamped at 1,000 and 999 ms.
+    fn example() -> Vec<u8> {
+        let mut batch = vec![0; HEADER_BYTES];
+        batch.extend([12, 0, 0, 0, 1, 1, 0, 12, 0, 1, 4, 1, 1, 0]);
+        let length = (batch.len() - PREFIX_BYTES) as u8;
+        for (position, byte) in [(7, 5), (11, length), (MAGIC_AT, 2), (26, 2), (33, 3), (34, 232), (60, 2)] {
+            batch[position] = byte;
+        }
+        batch
+    }
+
+    fn walk(data: &[u8]) -> Result<Vec<(i64, Micros)>, Unknown> {
+        let mut found = Vec::new();
+        for batch in batches(data) {
+            for record in batch?.records(&mut Vec::new())? {
+                found.push(record.map(|record| (record.offset, record.stamp))?);
+            }
+        }
+        Ok(found)
+    }
+
+    #[test]
+    fn a_cut_off_last_batch_is_left_out() {
+        let data = example().repeat(2);
+        for cut in example().len()..data.len() {
+            assert_eq!(walk(&data[..cut]).unwrap(), [(5, 1_000_000), (7, 999_000)]);
+        }
+    }
+
+    #[test]
+    fn an_old_message_format_is_named() {
+        let mut data = example();
+        data[MAGIC_AT] = 1;
+        assert!(walk(&data).unwrap_err().reason.contains("format 1"));
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn damage_never_panics_or_invents_records(damage in prop::collection::vec((0..75usize, any::<u8>()), 1..4)) {
+            let mut data = example();
+            for (position, byte) in damage {
+                data[position] = byte;
+            }
+            prop_assert!(walk(&data).map_or(0, |records| records.len()) <= 2);
+        }
+    }
+}

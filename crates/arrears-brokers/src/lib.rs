@@ -1,0 +1,81 @@
+//! Brokers, each behind a cargo feature, and each read into the same [`Snapshot`].
+
+mod address;
+#[cfg(feature = "kafka")]
+pub mod kafka;
+mod selection;
+
+use std::time::Duration;
+
+pub use address::{Address, Scheme};
+use arrears_core::lag::{Snapshot, Unknown};
+pub use selection::{Pattern, Selection};
+
+/// What one poll may spend.
+#[derive(Debug, Clone, Copy)]
+pub struct Limits {
+    /// How long a broker may take over one request, and over all its record reads together.
+    pub timeout: Duration,
+    /// How many bytes of records may be read to find ages.
+    pub read_bytes: u64,
+}
+
+/// What talking to a cluster has cost so far.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Traffic {
+    /// Requests sent, record reads included.
+    pub requests: u64,
+    /// Requests that read records.
+    pub record_reads: u64,
+    /// Bytes received.
+    pub bytes: u64,
+}
+
+/// Takes snapshots of one cluster. Keep it between polls: it reuses connections and what it has read.
+pub enum Poller {
+    /// Apache Kafka.
+    #[cfg(feature = "kafka")]
+    Kafka(kafka::Poller),
+}
+
+impl Poller {
+    /// A poller that connects when it is first used.
+    pub fn new(address: &Address, selection: Selection, limits: Limits) -> Self {
+        match address.scheme {
+            #[cfg(feature = "kafka")]
+            Scheme::Kafka => Self::Kafka(kafka::Poller::new(&address.hosts, selection, limits)),
+        }
+    }
+
+    /// Reads the selected groups, changing nothing. It fails only when no broker answers at all.
+    pub async fn poll(&mut self) -> Result<Snapshot, Unknown> {
+        match *self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(ref mut poller) => poller.poll().await,
+        }
+    }
+
+    /// The groups and topics that it reads.
+    pub fn selection(&self) -> &Selection {
+        match *self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(ref poller) => &poller.selection,
+        }
+    }
+
+    /// The cost of all polls so far.
+    pub fn traffic(&self) -> Traffic {
+        match *self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(ref poller) => poller.traffic(),
+        }
+    }
+
+    /// The likely reasons why a group that the user expects is not in a snapshot.
+    pub fn reasons_for_absence(&self) -> &'static [&'static str] {
+        match *self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(_) => kafka::REASONS_FOR_ABSENCE,
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! Lag readings as JSON. A figure that is unknown is `null`, with the reason beside it.
+
+use arrears_core::lag::{Cause, GroupReading, Member, Reading, Report, State, Unknown};
+use arrears_core::words;
+use serde::Serialize;
+
+use super::{basis_name, group_state_name};
+use crate::json::Millis;
+
+/// The JSON form of a [`Report`].
+#[derive(Serialize)]
+pub struct LagJson<'a> {
+    taken_at: String,
+    groups: Vec<GroupJson<'a>>,
+    blind_spots: Vec<UnknownJson<'a>>,
+}
+
+impl<'a> LagJson<'a> {
+    /// Borrows a report's figures.
+    pub fn new(report: &'a Report<'a>) -> Self {
+        Self {
+            taken_at: words::instant(report.snapshot.taken_at),
+            groups: report.groups.iter().map(GroupJson::new).collect(),
+            blind_spots: report.snapshot.blind_spots.iter().map(UnknownJson::new).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct GroupJson<'a> {
+    name: &'a str,
+    protocol: Option<&'static str>,
+    state: &'static str,
+    unread: Option<u64>,
+    unread_basis: &'static str,
+    unread_lacking: usize,
+    lost: Option<u64>,
+    lost_basis: &'static str,
+    max_age_ms: Option<Millis>,
+    max_age_basis: &'static str,
+    max_age_lacking: usize,
+    worst: Option<PlaceJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unknown: Option<UnknownJson<'a>>,
+    members: Option<Vec<MemberJson<'a>>>,
+    abandoned_topics: Vec<&'a str>,
+    partitions: Vec<PartitionJson<'a>>,
+}
+
+impl<'a> GroupJson<'a> {
+    fn new(group: &'a GroupReading<'a>) -> Self {
+        let membership = group.group.membership.as_ref();
+        Self {
+            name: &group.group.name,
+            protocol: membership.ok().map(|membership| membership.protocol),
+            state: membership.map_or("unknown", |membership| group_state_name(membership.state)),
+            unread: group.unread.figure.value(),
+            unread_basis: basis_name(&group.unread.figure),
+            unread_lacking: group.unread.lacking,
+            lost: group.lost.figure.value(),
+            lost_basis: basis_name(&group.lost.figure),
+            max_age_ms: group.max_age.figure.value().map(Millis),
+            max_age_basis: basis_name(&group.max_age.figure),
+            max_age_lacking: group.max_age.lacking,
+            worst: group.worst().map(PlaceJson::new),
+            unknown: group.max_age.figure.unknown().or(membership.err()).map(UnknownJson::new),
+            members: membership.ok().map(|membership| membership.members.iter().map(MemberJson::new).collect()),
+            abandoned_topics: group.abandoned_topics(),
+            partitions: group.partitions.iter().map(|reading| PartitionJson::new(group, reading)).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct PlaceJson<'a> {
+    topic: &'a str,
+    partition: i32,
+}
+
+impl<'a> PlaceJson<'a> {
+    fn new(reading: &Reading<'a>) -> Self {
+        Self { topic: &reading.cursor.partition.topic, partition: reading.cursor.partition.index }
+    }
+}
+
+#[derive(Serialize)]
+struct PartitionJson<'a> {
+    #[serde(flatten)]
+    place: PlaceJson<'a>,
+    state: &'static str,
+    position: Option<i64>,
+    start: Option<i64>,
+    stable: Option<i64>,
+    end: Option<i64>,
+    first_unread: Option<i64>,
+    unread: Option<u64>,
+    unread_basis: &'static str,
+    lost: Option<u64>,
+    lost_basis: &'static str,
+    age_ms: Option<Millis>,
+    age_basis: &'static str,
+    owner: Option<MemberJson<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unknown: Option<UnknownJson<'a>>,
+}
+
+impl<'a> PartitionJson<'a> {
+    fn new(group: &GroupReading<'a>, reading: &'a Reading<'a>) -> Self {
+        let log = reading.cursor.partition.log.as_ref().ok();
+        Self {
+            place: PlaceJson::new(reading),
+            state: state_name(reading.state),
+            position: reading.cursor.position.offset(),
+            start: log.map(|log| log.start),
+            stable: log.map(|log| log.stable),
+            end: log.map(|log| log.end),
+            first_unread: reading.first().map(|first| first.offset),
+            unread: reading.unread.value(),
+            unread_basis: basis_name(&reading.unread),
+            lost: reading.lost.value(),
+            lost_basis: basis_name(&reading.lost),
+            age_ms: reading.age.value().map(Millis),
+            age_basis: basis_name(&reading.age),
+            owner: group.owner(reading).map(MemberJson::new),
+            unknown: reading.age.unknown().map(UnknownJson::new),
+        }
+    }
+}
+
+fn state_name(state: State) -> &'static str {
+    match state {
+        State::CaughtUp => "caught_up",
+        State::Behind => "behind",
+        State::OpenTransaction => "open_transaction",
+        State::NoPosition => "no_position",
+        State::BeforeStart => "before_start",
+        State::PastEnd => "past_end",
+        State::Unknown => "unknown",
+    }
+}
+
+#[derive(Serialize)]
+struct MemberJson<'a> {
+    id: &'a str,
+    instance: Option<&'a str>,
+    client: &'a str,
+    host: &'a str,
+}
+
+impl<'a> MemberJson<'a> {
+    fn new(member: &'a Member) -> Self {
+        Self { id: &member.id, instance: member.instance.as_deref(), client: &member.client, host: &member.host }
+    }
+}
+
+#[derive(Serialize)]
+struct UnknownJson<'a> {
+    cause: &'static str,
+    message: &'a str,
+}
+
+impl<'a> UnknownJson<'a> {
+    fn new(unknown: &'a Unknown) -> Self {
+        let cause = match unknown.cause {
+            Cause::Unreachable => "unreachable",
+            Cause::Denied => "denied",
+            Cause::Changing => "changing",
+            Cause::Budget => "budget",
+            Cause::Unstamped => "unstamped",
+            Cause::NoPosition => "no_position",
+            Cause::Unreadable => "unreadable",
+        };
+        Self { cause, message: &unknown.reason }
+    }
+}

@@ -1,0 +1,4 @@
+//! Tests against real brokers. `scripts/test` starts them; without one, these tests fail.
+
+mod kafka;
+mod support;

@@ -1,0 +1,211 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.*;
+import org.apache.kafka.clients.admin.*;
+import org.apache.kafka.clients.consumer.*;
+import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.IsolationLevel;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.acl.*;
+import org.apache.kafka.common.resource.*;
+import org.apache.kafka.common.serialization.*;
+import org.apache.kafka.streams.KafkaStreams;
+import org.apache.kafka.streams.StreamsBuilder;
+
+/**
+ * Drives a test broker with Kafka's own clients, so that no test rests on the client that it tests.
+ * Each line of input is a JSON command, and is answered by a line with its "result" or its "error".
+ */
+public class Driver {
+    static final ObjectMapper JSON = new ObjectMapper();
+    static final Map<String, KafkaProducer<String, String>> producers = new HashMap<>();
+    static final Map<String, AutoCloseable> members = new HashMap<>();
+    static String bootstrap;
+    static Admin admin;
+
+    public static void main(String[] arguments) throws Exception {
+        // Every failure that matters reaches the test as an "error".
+        System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
+        bootstrap = arguments[0];
+        admin = Admin.create(settings(Map.of()));
+        var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        for (String line; (line = input.readLine()) != null; ) {
+            Map<String, Object> answer;
+            try {
+                answer = Collections.singletonMap("result", run(JSON.readTree(line)));
+            } catch (Exception error) {
+                answer = Map.of("error", error.toString());
+            }
+            System.out.write(JSON.writeValueAsBytes(answer));
+            System.out.println();
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    static Object run(JsonNode command) throws Exception {
+        String topic = command.path("topic").asText(), group = command.path("group").asText();
+        var partition = new TopicPartition(topic, command.path("partition").asInt());
+        long offset = command.path("offset").asLong();
+        switch (command.get("do").asText()) {
+            case "create" -> create(topic, command);
+            case "delete" -> admin.deleteTopics(List.of(topic)).all().get();
+            case "produce" -> produce(partition, command);
+            case "commit_transaction" -> endTransaction(command, true);
+            case "abort_transaction" -> endTransaction(command, false);
+            case "commit" -> admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(offset))).all().get();
+            case "delete_before" -> admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset))).all().get();
+            case "allow_only" -> allowOnly(command);
+            case "join" -> members.put(group, join(group, topic, command.get("protocol").asText()));
+            case "leave" -> members.remove(group).close();
+            case "read" -> { return read(partition, offset); }
+            case "describe" -> { return admin.describeConsumerGroups(List.of(group)).all().get().get(group).toString(); }
+            case "coordinator" -> { return admin.describeConsumerGroups(List.of(group)).all().get().get(group).coordinator().id(); }
+            case "groups" -> { return admin.listGroups().all().get().stream().map(GroupListing::groupId).toList(); }
+            case "topics" -> { return admin.listTopics(new ListTopicsOptions().listInternal(true)).names().get(); }
+            default -> throw new IllegalArgumentException(command.toString());
+        }
+        return null;
+    }
+
+    static Properties settings(Map<String, Object> own) {
+        var settings = new Properties();
+        settings.put("bootstrap.servers", bootstrap);
+        settings.put("retry.backoff.ms", "20");
+        settings.putAll(own);
+        return settings;
+    }
+
+    static void await(Callable<Boolean> condition) throws Exception {
+        for (long deadline = System.currentTimeMillis() + 90_000; !condition.call(); Thread.sleep(20)) {
+            if (System.currentTimeMillis() > deadline) throw new TimeoutException();
+        }
+    }
+
+    static long end(TopicPartition partition, IsolationLevel isolation) throws Exception {
+        var ends = admin.listOffsets(Map.of(partition, OffsetSpec.latest()), new ListOffsetsOptions(isolation));
+        return ends.partitionResult(partition).get().offset();
+    }
+
+    /** "leaders" has a broker's id for each partition. */
+    static void create(String topic, JsonNode command) throws Exception {
+        var replicas = new HashMap<Integer, List<Integer>>();
+        command.get("leaders").forEach(leader -> replicas.put(replicas.size(), List.of(leader.asInt())));
+        var config = new HashMap<String, String>();
+        command.get("config").properties().forEach(entry -> config.put(entry.getKey(), entry.getValue().asText()));
+        admin.createTopics(List.of(new NewTopic(topic, replicas).configs(config))).all().get();
+        for (int index : replicas.keySet()) {
+            await(() -> {
+                try {
+                    return end(new TopicPartition(topic, index), IsolationLevel.READ_UNCOMMITTED) == 0;
+                } catch (ExecutionException notYet) {
+                    return false;
+                }
+            });
+        }
+    }
+
+    /** Writes each list in "batches" as one batch. A "transaction" is begun on first use, and left open. */
+    static void produce(TopicPartition partition, JsonNode command) throws Exception {
+        String codec = command.path("codec").asText("none"), transaction = command.path("transaction").asText("");
+        var producer = producers.computeIfAbsent(transaction.isEmpty() ? codec : transaction, key -> producer(codec, transaction));
+        for (JsonNode batch : command.get("batches")) {
+            var sent = new ArrayList<Future<RecordMetadata>>();
+            for (JsonNode record : batch) {
+                String key = record.path("key").textValue();
+                String value = record.path("value").asText("x").repeat(record.path("repeat").asInt(1));
+                // The constructor refuses -1, which other clients do send.
+                sent.add(producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), key, value) {
+                    @Override public Long timestamp() { return record.has("stamp") ? record.get("stamp").asLong() : null; }
+                }));
+            }
+            producer.flush();
+            for (var one : sent) one.get();
+        }
+    }
+
+    static KafkaProducer<String, String> producer(String codec, String transaction) {
+        var settings = settings(Map.of("compression.type", codec, "linger.ms", 60_000, "batch.size", 900_000));
+        if (!transaction.isEmpty()) settings.putAll(Map.of("transactional.id", transaction, "transaction.timeout.ms", 600_000));
+        var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
+        if (!transaction.isEmpty()) {
+            producer.initTransactions();
+            producer.beginTransaction();
+        }
+        return producer;
+    }
+
+    /** Returns once the marker is in the partition, which is some time after the producer is told of success. */
+    static void endTransaction(JsonNode command, boolean commit) throws Exception {
+        var partition = new TopicPartition(command.get("topic").asText(), command.path("partition").asInt());
+        Callable<Long> stable = () -> end(partition, IsolationLevel.READ_COMMITTED);
+        long before = stable.call();
+        try (var producer = producers.remove(command.get("transaction").asText())) {
+            if (commit) producer.commitTransaction(); else producer.abortTransaction();
+        }
+        await(() -> stable.call() > before);
+    }
+
+    /** A resource with any ACL denies all that its ACLs do not allow. An "operation" of null allows nothing. */
+    static void allowOnly(JsonNode command) throws Exception {
+        String kind = command.has("topic") ? "topic" : "group", operation = command.path("operation").textValue();
+        var resource = new ResourcePattern(ResourceType.fromString(kind), command.get(kind).asText(), PatternType.LITERAL);
+        var entry = operation == null
+            ? new AccessControlEntry("User:ANONYMOUS", "*", AclOperation.ALL, AclPermissionType.DENY)
+            : new AccessControlEntry("User:ANONYMOUS", "*", AclOperation.fromString(operation), AclPermissionType.ALLOW);
+        var binding = new AclBinding(resource, entry);
+        admin.createAcls(List.of(binding)).all().get();
+        await(() -> !admin.describeAcls(binding.toFilter()).values().get().isEmpty());
+    }
+
+    static KafkaConsumer<String, String> consumer(Map<String, Object> own) {
+        var settings = settings(own);
+        settings.putAll(Map.of("enable.auto.commit", false, "allow.auto.create.topics", false,
+            "isolation.level", "read_committed", "auto.offset.reset", "earliest", "fetch.max.wait.ms", 20));
+        return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+    }
+
+    /** The offsets that a read_committed consumer is handed from `offset` on. */
+    static List<Long> read(TopicPartition partition, long offset) throws Exception {
+        try (var consumer = consumer(Map.of())) {
+            consumer.assign(List.of(partition));
+            consumer.seek(partition, offset);
+            long end = consumer.endOffsets(List.of(partition)).get(partition);
+            var offsets = new ArrayList<Long>();
+            await(() -> {
+                consumer.poll(Duration.ofMillis(20)).forEach(record -> offsets.add(record.offset()));
+                return consumer.position(partition) >= end;
+            });
+            return offsets;
+        }
+    }
+
+    /** Starts a member that holds the whole topic and never commits. Its client id is "reader". */
+    static AutoCloseable join(String group, String topic, String protocol) throws Exception {
+        if (protocol.equals("streams")) return streams(group, topic);
+        var consumer = consumer(Map.of("group.id", group, "group.protocol", protocol, "client.id", "reader"));
+        consumer.subscribe(List.of(topic));
+        await(() -> {
+            consumer.poll(Duration.ofMillis(20));
+            var described = admin.describeConsumerGroups(List.of(group)).all();
+            return !consumer.assignment().isEmpty() && described.get().get(group).groupState().toString().equals("Stable");
+        });
+        return consumer;
+    }
+
+    static AutoCloseable streams(String group, String topic) throws Exception {
+        var builder = new StreamsBuilder();
+        builder.stream(topic).foreach((key, value) -> {});
+        var streams = new KafkaStreams(builder.build(), settings(Map.of(
+            "application.id", group, "group.protocol", "streams", "client.id", "reader", "commit.interval.ms", 3_600_000,
+            "default.key.serde", Serdes.StringSerde.class, "default.value.serde", Serdes.StringSerde.class)));
+        streams.start();
+        await(() -> streams.state() == KafkaStreams.State.RUNNING
+            && streams.metadataForLocalThreads().stream().anyMatch(thread -> !thread.activeTasks().isEmpty()));
+        return streams;
+    }
+}

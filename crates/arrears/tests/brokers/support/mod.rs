@@ -1,0 +1,88 @@
+//! What the broker tests share: the binary, the broker scripts, and names that no other test uses.
+
+pub mod kafka;
+
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+pub const MINUTE_MS: i64 = 60_000;
+
+/// `scripts/brokers`, ready for its arguments.
+pub fn brokers() -> Command {
+    Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/brokers"))
+}
+
+/// The binary, ready for its arguments.
+pub fn arrears() -> Command {
+    Command::new(env!("CARGO_BIN_EXE_arrears"))
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Run {
+    pub fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// The output of a run that must have succeeded.
+    #[track_caller]
+    pub fn text(self) -> String {
+        assert_eq!(self.code, 0, "{self:#?}");
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+}
+
+/// A name for a topic or a group that is new to the broker, even if the tests have run on it before.
+pub fn unique(stem: &str) -> String {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    format!("test-{}-{}-{stem}", std::process::id(), COUNT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A timestamp in milliseconds.
+pub fn minutes_ago(minutes: i64) -> i64 {
+    jiff::Timestamp::now().as_millisecond() - minutes * MINUTE_MS
+}
+
+/// Asks until there is an answer.
+#[track_caller]
+pub fn eventually<T>(mut ask: impl FnMut() -> Option<T>) -> T {
+    let started = Instant::now();
+    loop {
+        if let Some(answer) = ask() {
+            return answer;
+        }
+        assert!(started.elapsed() < Duration::from_secs(120), "it never happened");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// Asserts that `actual` has each field of `expected`.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    for (field, value) in expected.as_object().unwrap() {
+        assert_eq!(actual.get(field), Some(value), "{field} in {actual:#}");
+    }
+}
+
+/// Asserts that an age is of a record stamped `minutes` before the test began, allowing for a slow test.
+#[track_caller]
+pub fn assert_age(age_ms: &Value, minutes: i64) {
+    let extra_ms = age_ms.as_f64().unwrap() as i64 - minutes * MINUTE_MS;
+    assert!((0..4 * MINUTE_MS).contains(&extra_ms), "{age_ms} ms is not {minutes} min");
+}
