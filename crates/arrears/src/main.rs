@@ -4,14 +4,22 @@ mod commands;
 mod flags;
 mod output;
 
-use std::io;
 use std::process::ExitCode;
+use std::sync::OnceLock;
+use std::{io, panic};
 
 use clap::Parser;
 use commands::{Cli, Outcome};
 
+static FIRST_PANIC: OnceLock<String> = OnceLock::new();
+
 fn main() -> ExitCode {
-    match Cli::parse().run() {
+    // Readers turn a library's panic on a damaged file into an error, so a panic is reported only if it gets this far.
+    panic::set_hook(Box::new(|info| _ = FIRST_PANIC.set(info.to_string())));
+    let outcome = panic::catch_unwind(|| Cli::parse().run()).unwrap_or_else(|_| {
+        Err(anyhow::anyhow!("this is a fault in arrears: {}", FIRST_PANIC.get().map_or("", String::as_str)))
+    });
+    match outcome {
         Ok(Outcome::Fine) => ExitCode::SUCCESS,
         Ok(Outcome::Found) => ExitCode::from(1),
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,

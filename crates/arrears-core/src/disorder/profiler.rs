@@ -8,9 +8,7 @@ use super::breakdown::{Positives, Tally};
 use super::calendar::Calendar;
 use super::fronts::Fronts;
 use super::future::{self, Shadow};
-use super::{
-    Breakdown, Histogram, Implausible, Measure, Method, Names, PLAUSIBLE, Profile, Records, Skipped, Span, Timeline,
-};
+use super::{Histogram, Implausible, Measure, Method, Names, PLAUSIBLE, Profile, Records, Skipped, Span, Timeline};
 use crate::time::Micros;
 
 /// Records are measured in blocks of a fixed size, however they are pushed. A block stays in cache through all its
@@ -87,7 +85,7 @@ impl Profiler {
             merged: interleaved.then_some(self.merged),
             transit: method.receipt_time.is_some().then_some(self.transit),
             ahead: self.ahead,
-            partitions: partitions.unwrap_or_else(Breakdown::default),
+            partitions: partitions.unwrap_or_default(),
             by: self.by.into_iter().zip(&names.by).map(|(tally, names)| tally.named(names)).collect(),
             hours_of_week: self.calendar.hours,
             timeline: self.timeline,

@@ -1,1 +1,4 @@
 //! Views of a disorder profile.
+
+pub mod json;
+pub mod text;

@@ -1,0 +1,288 @@
+//! Takes the wanted fields from Avro records, and steps over the rest without building any value.
+
+use std::sync::Arc;
+
+use arrears_core::time::{DAY, Micros};
+use serde_avro_fast::schema::{LogicalType, RegularType, SchemaKey, SchemaMut, SchemaNode};
+
+use super::cursor::Cursor;
+use crate::columns::{Batch, Cell, Columns};
+use crate::error::Fault;
+use crate::formats::Target;
+use crate::formats::route::{Route, Routes};
+use crate::time::Unit;
+use crate::{field, limits};
+
+/// A schema, with its fields listed by their dotted names.
+pub struct Layout {
+    schema: SchemaMut,
+    pub names: Vec<String>,
+    is_map: Vec<bool>,
+    root: Step,
+}
+
+/// How to get past one value.
+#[derive(Clone)]
+enum Step {
+    SkipVarint,
+    SkipBytes,
+    SkipFixed(usize),
+    Skip(SchemaKey),
+    /// A field, by its place in [`Layout::names`]. Planning turns it into a skip or into one of the next two.
+    Field(usize, SchemaKey),
+    /// With the routes that the value goes to.
+    Take(SchemaKey, Scalar, Vec<usize>),
+    TakeEntries(SchemaKey, Vec<usize>),
+    Record(Vec<Step>),
+    Union(Vec<Step>),
+}
+
+impl Layout {
+    pub fn new(schema: &str) -> Result<Self, Fault> {
+        let schema: SchemaMut =
+            schema.parse().map_err(|error| Fault::new(format!("the Avro schema is not valid: {error}")))?;
+        let mut lister = Lister {
+            schema: &schema,
+            columns: foldhash::HashMap::default(),
+            is_map: Vec::new(),
+            parents: Vec::new(),
+            visited: 0,
+        };
+        let root = lister.list(SchemaKey::root(), "")?;
+        let mut names = vec![String::new(); lister.columns.len()];
+        lister.columns.into_iter().for_each(|(name, column)| names[column] = name);
+        Ok(Self { is_map: lister.is_map, schema, names, root })
+    }
+}
+
+struct Lister<'s> {
+    schema: &'s SchemaMut,
+    /// The branches of a union that have a field of the same name share its column.
+    columns: foldhash::HashMap<String, usize>,
+    is_map: Vec<bool>,
+    parents: Vec<usize>,
+    visited: usize,
+}
+
+impl Lister<'_> {
+    fn list(&mut self, key: SchemaKey, name: &str) -> Result<Step, Fault> {
+        self.visited += 1;
+        if self.parents.len() > limits::NESTING || self.visited > limits::SCHEMA_FIELDS {
+            return Err(Fault::new(format!(
+                "the Avro schema is past the limit of {} levels or {} fields",
+                limits::NESTING,
+                limits::SCHEMA_FIELDS
+            )));
+        }
+        if self.parents.contains(&key.idx()) {
+            return Ok(Step::Skip(key));
+        }
+        self.parents.push(key.idx());
+        let step = match &self.schema[key].type_ {
+            RegularType::Null => Step::SkipFixed(0),
+            RegularType::Union(union) => {
+                Step::Union(union.variants.iter().map(|&variant| self.list(variant, name)).collect::<Result<_, _>>()?)
+            }
+            RegularType::Record(record) => {
+                let dot = if name.is_empty() { "" } else { "." };
+                let fields =
+                    record.fields.iter().map(|field| self.list(field.type_, &format!("{name}{dot}{}", field.name)));
+                Step::Record(fields.collect::<Result<_, _>>()?)
+            }
+            RegularType::Array(_) => Step::Skip(key),
+            other => {
+                let next = self.columns.len();
+                let column = *self.columns.entry(name.to_owned()).or_insert(next);
+                self.is_map.resize(self.columns.len(), false);
+                self.is_map[column] |= matches!(other, RegularType::Map(_));
+                Step::Field(column, key)
+            }
+        };
+        self.parents.pop();
+        Ok(step)
+    }
+}
+
+/// What a number or some bytes stand for.
+#[derive(Clone, Copy)]
+enum Scalar {
+    Plain,
+    Instant(Unit),
+    Local(Unit),
+    Date,
+    Decimal(i32),
+}
+
+impl Scalar {
+    fn of(node: &SchemaNode) -> Self {
+        match node.logical_type.as_ref().map(|logical| (logical, logical.as_str())) {
+            Some((LogicalType::Decimal(decimal), _)) => Self::Decimal(decimal.scale as i32),
+            Some((_, "date")) => Self::Date,
+            Some((_, "timestamp-millis")) => Self::Instant(Unit::Milliseconds),
+            Some((_, "timestamp-micros")) => Self::Instant(Unit::Microseconds),
+            Some((_, "timestamp-nanos")) => Self::Instant(Unit::Nanoseconds),
+            Some((_, "local-timestamp-millis")) => Self::Local(Unit::Milliseconds),
+            Some((_, "local-timestamp-micros")) => Self::Local(Unit::Microseconds),
+            Some((_, "local-timestamp-nanos")) => Self::Local(Unit::Nanoseconds),
+            _ => Self::Plain,
+        }
+    }
+
+    #[inline]
+    fn number<'b>(self, number: i64) -> Cell<'b> {
+        match self {
+            Self::Instant(unit) => Cell::Instant(unit.scale(number).unwrap_or(Micros::MAX)),
+            Self::Local(unit) => Cell::Local(unit.scale(number).unwrap_or(Micros::MAX)),
+            Self::Date => Cell::Local(number.saturating_mul(DAY)),
+            _ => Cell::Integer(number),
+        }
+    }
+
+    fn bytes(self, bytes: &[u8]) -> Cell<'_> {
+        match (self, bytes) {
+            (Self::Decimal(scale), [first, rest @ ..]) if bytes.len() <= 16 => Cell::decimal(
+                rest.iter().fold(i128::from(*first as i8), |digits, &byte| digits << 8 | i128::from(byte)),
+                scale,
+            ),
+            _ => Cell::Text(bytes),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct DatumReader<'p> {
+    layout: Arc<Layout>,
+    root: Arc<Step>,
+    routes: Routes<'p>,
+}
+
+impl<'p> DatumReader<'p> {
+    pub fn new(layout: Arc<Layout>, target: Target<'p>) -> Result<Self, Fault> {
+        let routes = Routes::new(target, &layout.names, |column| layout.is_map[column])?;
+        Ok(Self { root: Arc::new(planned(&layout.root, &layout.schema, &routes.routes)), layout, routes })
+    }
+
+    /// Reads `count` records, or says which of them is damaged.
+    pub fn read(&mut self, cursor: &mut Cursor<'_>, count: usize, columns: &mut Columns<'_>) -> Result<(), usize> {
+        let keys: Vec<_> = self.routes.routes.iter().map(|route| route.key).collect();
+        // A field in a union's other branch is null. Only a map can lack one altogether.
+        let untaken: Vec<_> = keys.iter().map(|key| key.is_none().then_some(Cell::Null)).collect();
+        let mut walk =
+            Walk { schema: &self.layout.schema, keys: &keys, cursor: Cursor(cursor.0), taken: untaken.clone() };
+        for row in 0..count {
+            walk.step(&self.root).ok_or(row)?;
+            for ((route, taken), untaken) in self.routes.routes.iter_mut().zip(&mut walk.taken).zip(&untaken) {
+                route.sink.push(std::mem::replace(taken, *untaken), columns);
+            }
+        }
+        cursor.take(cursor.0.len() - walk.cursor.0.len());
+        Ok(())
+    }
+
+    pub fn finish(&self, mut columns: Columns<'_>, rows: usize) -> Result<Batch, Fault> {
+        self.routes.fill_absent(&mut columns, rows);
+        columns.finish(rows, rows, |row| row)
+    }
+}
+
+fn planned(step: &Step, schema: &SchemaMut, routes: &[Route<'_>]) -> Step {
+    let each = |steps: &[Step]| steps.iter().map(|step| planned(step, schema, routes)).collect();
+    let &Step::Field(column, key) = step else {
+        return match step {
+            Step::Record(fields) => Step::Record(each(fields)),
+            Step::Union(variants) => Step::Union(each(variants)),
+            other => other.clone(),
+        };
+    };
+    let is_map = matches!(schema[key].type_, RegularType::Map(_));
+    let takers: Vec<_> = (0..routes.len())
+        .filter(|&route| routes[route].column == column && routes[route].key.is_some() == is_map)
+        .collect();
+    match &schema[key].type_ {
+        RegularType::Map(map) if !takers.is_empty() => Step::TakeEntries(map.values, takers),
+        _ if !takers.is_empty() => Step::Take(key, Scalar::of(&schema[key]), takers),
+        RegularType::Int | RegularType::Long | RegularType::Enum(_) => Step::SkipVarint,
+        RegularType::String | RegularType::Bytes => Step::SkipBytes,
+        RegularType::Double => Step::SkipFixed(size_of::<f64>()),
+        _ => Step::Skip(key),
+    }
+}
+
+struct Walk<'b> {
+    schema: &'b SchemaMut,
+    /// For each route, the map entry that it wants.
+    keys: &'b [Option<&'b str>],
+    cursor: Cursor<'b>,
+    taken: Vec<Option<Cell<'b>>>,
+}
+
+impl<'b> Walk<'b> {
+    fn step(&mut self, step: &Step) -> Option<()> {
+        let steps = if let Step::Record(fields) = step { fields } else { std::slice::from_ref(step) };
+        for mut step in steps {
+            if let Step::Union(variants) = step {
+                step = variants.get(self.cursor.index()?)?;
+            }
+            match step {
+                Step::SkipVarint => drop(self.cursor.long()?),
+                Step::SkipBytes => drop(self.cursor.bytes()?),
+                Step::SkipFixed(length) => drop(self.cursor.take(*length)?),
+                Step::Skip(key) | Step::Field(_, key) => drop(value(self.schema, *key, &mut self.cursor, 0)?),
+                Step::Take(key, scalar, routes) => {
+                    let cell = scalar_value(&self.schema[*key].type_, *scalar, &mut self.cursor)?;
+                    routes.iter().for_each(|&route| self.taken[route] = Some(cell));
+                }
+                Step::TakeEntries(values, routes) => self.take_entries(*values, routes)?,
+                Step::Record(_) | Step::Union(_) => self.step(step)?,
+            }
+        }
+        Some(())
+    }
+
+    fn take_entries(&mut self, values: SchemaKey, routes: &[usize]) -> Option<()> {
+        self.cursor.each_item(|cursor| {
+            let (key, cell) = (cursor.bytes()?, value(self.schema, values, cursor, 0)?);
+            for &route in routes {
+                let name = self.keys[route]?;
+                if name.as_bytes() == key || (self.taken[route].is_none() && field::matches_whole(name, key).is_some())
+                {
+                    self.taken[route] = Some(cell);
+                }
+            }
+            Some(())
+        })
+    }
+}
+
+/// Reads any value. One that has parts gives null.
+fn value<'b>(schema: &'b SchemaMut, key: SchemaKey, cursor: &mut Cursor<'b>, depth: usize) -> Option<Cell<'b>> {
+    let inner =
+        |key, cursor: &mut Cursor<'b>| (depth < limits::NESTING).then(|| value(schema, key, cursor, depth + 1))?;
+    match &schema[key].type_ {
+        RegularType::Union(union) => return inner(*union.variants.get(cursor.index()?)?, cursor),
+        RegularType::Record(record) => {
+            record.fields.iter().try_for_each(|field| inner(field.type_, cursor).map(drop))?
+        }
+        RegularType::Array(array) => cursor.each_item(|cursor| inner(array.items, cursor).map(drop))?,
+        RegularType::Map(map) => {
+            cursor.each_item(|cursor| cursor.bytes().and_then(|_| inner(map.values, cursor)).map(drop))?
+        }
+        scalar => return scalar_value(scalar, Scalar::of(&schema[key]), cursor),
+    }
+    Some(Cell::Null)
+}
+
+#[inline(always)]
+fn scalar_value<'b>(stored: &'b RegularType, scalar: Scalar, cursor: &mut Cursor<'b>) -> Option<Cell<'b>> {
+    Some(match stored {
+        RegularType::Int | RegularType::Long => scalar.number(cursor.long()?),
+        RegularType::String => Cell::Text(cursor.bytes()?),
+        RegularType::Bytes => scalar.bytes(cursor.bytes()?),
+        RegularType::Fixed(fixed) => scalar.bytes(cursor.take(fixed.size)?),
+        RegularType::Enum(symbols) => Cell::Text(symbols.symbols.get(cursor.index()?)?.as_bytes()),
+        RegularType::Boolean => Cell::boolean(cursor.array()? != [0]),
+        RegularType::Float => Cell::Single(f32::from_le_bytes(cursor.array()?)),
+        RegularType::Double => Cell::Float(f64::from_le_bytes(cursor.array()?)),
+        _ => Cell::Null,
+    })
+}

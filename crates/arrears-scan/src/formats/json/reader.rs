@@ -1,0 +1,125 @@
+//! Takes the wanted fields from JSON records, and from strings that hold JSON.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use fearless_simd::{Level, Simd, dispatch};
+
+use super::lookup::{self, Found, Invalid};
+use super::shapes::{Shapes, WINDOW};
+use crate::columns::{Cell, Columns};
+
+/// After this many unknown shapes in a row, only one record in this many is learnt from.
+const PATIENCE: usize = 32;
+
+#[derive(Clone)]
+pub struct JsonReader<'p> {
+    /// Fields of the plan, each with the path to it.
+    paths: Vec<(usize, &'p str)>,
+    /// For each path, where it led in the record that was read last.
+    found: Vec<Option<Found<'p>>>,
+    shapes: Shapes<'p>,
+    misses_in_a_row: usize,
+    /// A reader for each group of paths that has led into one string.
+    embedded: Vec<JsonReader<'p>>,
+    padded: String,
+}
+
+impl<'p> JsonReader<'p> {
+    pub fn new(paths: Vec<(usize, &'p str)>) -> Self {
+        let found = vec![None; paths.len()];
+        Self {
+            paths,
+            found,
+            shapes: Shapes::default(),
+            misses_in_a_row: 0,
+            embedded: Vec::new(),
+            padded: String::new(),
+        }
+    }
+
+    /// Reads the record at `start` and returns its end, if it is built like an earlier one.
+    #[inline(always)]
+    pub(super) fn recognise<S: Simd>(&mut self, simd: S, text: &[u8], start: usize) -> Option<usize> {
+        let end = self.shapes.recognise(simd, text, start, &mut self.found)?;
+        self.misses_in_a_row = 0;
+        Some(end)
+    }
+
+    /// Reads any record.
+    pub(super) fn parse(&mut self, text: &str, record: Range<usize>) -> Result<(), Invalid> {
+        let is_plain = lookup::follow(text, record.clone(), self.paths.iter().map(|&(_, path)| path), &mut self.found)?;
+        self.misses_in_a_row += 1;
+        if is_plain && (self.misses_in_a_row < PATIENCE || self.misses_in_a_row.is_multiple_of(PATIENCE)) {
+            self.shapes.learn(text.as_bytes(), record, &self.found);
+        }
+        Ok(())
+    }
+
+    /// Gives the columns a row from the record that was read last.
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, text: &str, columns: &mut Columns<'_>) {
+        let bytes = text.as_bytes();
+        for index in 0..self.paths.len() {
+            let field = self.paths[index].0;
+            match &self.found[index] {
+                Some(Found { span, has_escapes, rest: "" }) => match bytes[span.start] {
+                    b'"' if *has_escapes => columns.push(field, Cell::Text(unescaped(&text[span.clone()]).as_bytes())),
+                    b'n' => columns.push(field, Cell::Null),
+                    first => {
+                        let quote = usize::from(first == b'"');
+                        columns.push_span(field, bytes, span.start + quote..span.end - quote);
+                    }
+                },
+                Some(Found { span, .. }) if bytes[span.start] == b'"' => {
+                    self.deliver_embedded(index, span.clone(), text, columns)
+                }
+                _ => columns.push_absent(field),
+            }
+        }
+    }
+
+    /// Delivers all the paths that lead into one string, when the first of them comes up.
+    #[inline(never)]
+    fn deliver_embedded(&mut self, index: usize, string: Range<usize>, text: &str, columns: &mut Columns<'_>) {
+        let inside = self.found.iter().zip(&self.paths).filter_map(|(found, &(field, _))| {
+            found
+                .as_ref()
+                .filter(|found| found.span == string && !found.rest.is_empty())
+                .map(|found| (field, found.rest))
+        });
+        if inside.clone().next().is_some_and(|(field, _)| field == self.paths[index].0) {
+            let known = self.embedded.iter().position(|reader| reader.paths.iter().copied().eq(inside.clone()));
+            let position = known.unwrap_or_else(|| {
+                self.embedded.push(Self::new(inside.collect()));
+                self.embedded.len() - 1
+            });
+            self.embedded[position].read_embedded(unescaped(&text[string]).as_bytes(), columns);
+        }
+    }
+
+    /// Gives the columns a row from a value that may hold JSON. Any other text simply lacks the fields.
+    pub fn read_embedded(&mut self, value: &[u8], columns: &mut Columns<'_>) {
+        let value = value.trim_ascii();
+        if !value.starts_with(b"{") {
+            return self.paths.iter().for_each(|&(field, _)| columns.push_absent(field));
+        }
+        let mut text = std::mem::take(&mut self.padded);
+        text.clear();
+        text.push_str(&super::lossy(value));
+        let length = text.len();
+        text.extend([' '; WINDOW]);
+        let is_recognised = dispatch!(Level::new(), simd => self.recognise(simd, text.as_bytes(), 0)) == Some(length);
+        if is_recognised || self.parse(&text, 0..length).is_ok() {
+            self.deliver(&text, columns);
+        } else {
+            self.paths.iter().for_each(|&(field, _)| columns.push_broken(field, value));
+        }
+        self.padded = text;
+    }
+}
+
+/// A string with half a surrogate pair has no other spelling, and stays as it is.
+fn unescaped(string: &str) -> Cow<'_, str> {
+    sonic_rs::from_str::<String>(string).map_or(Cow::Borrowed(&string[1..string.len() - 1]), Cow::Owned)
+}

@@ -1,0 +1,183 @@
+//! Parquet, through Arrow. Only the wanted columns are read.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow_schema::{DataType, FieldRef, Fields, Schema, TimeUnit};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::basic::Type;
+use parquet::file::metadata::ParquetStatisticsPolicy;
+
+use super::arrow::{self, Leaf};
+use super::codec::Codec;
+use super::route::Routes;
+use super::{Table, Target, Task, Tasks};
+use crate::columns::Batch;
+use crate::error::Fault;
+use crate::files::Input;
+use crate::pipeline::lock;
+
+/// A larger row group is shared between tasks, or one thread would have the whole file to itself.
+const TASK_ROWS: usize = 1 << 20;
+
+#[derive(Clone)]
+pub struct ParquetTable<'a> {
+    path: PathBuf,
+    metadata: ArrowReaderMetadata,
+    leaves: Arc<[Leaf]>,
+    progress: &'a AtomicU64,
+}
+
+pub fn open<'a>(input: &Input, codec: Option<Codec>, progress: &'a AtomicU64) -> Result<ParquetTable<'a>, Fault> {
+    let path = if codec.is_none() && input.size.is_some() { input.path.clone() } else { spooled(input, codec)? };
+    let file = File::open(&path)?;
+    // The writer's Arrow schema would bring back types that differ only in how that program held them.
+    let options = ArrowReaderOptions::new()
+        .with_skip_arrow_metadata(true)
+        .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
+    let metadata = guarded(|| ArrowReaderMetadata::load(&file, options))?;
+    Ok(ParquetTable { path, leaves: arrow::leaves(metadata.schema().fields()).into(), metadata, progress })
+}
+
+/// Parquet is read from its end, so a stream has to be copied to a file first.
+fn spooled(input: &Input, codec: Option<Codec>) -> io::Result<PathBuf> {
+    let mut spool = lock(&input.spool);
+    if let Some(path) = spool.as_ref() {
+        return Ok(path.to_path_buf());
+    }
+    let uncounted = AtomicU64::new(0);
+    let bytes = input.bytes(false, &uncounted)?;
+    let mut copy = tempfile::NamedTempFile::new()?;
+    io::copy(&mut if let Some(codec) = codec { codec.decoder(bytes)? } else { bytes }, &mut copy)?;
+    Ok(spool.insert(copy.into_temp_path()).to_path_buf())
+}
+
+/// The parquet crate panics on some damaged files.
+fn guarded<T, E: std::fmt::Display>(read: impl FnOnce() -> Result<T, E>) -> Result<T, Fault> {
+    let damaged = |cause: &dyn std::fmt::Display| {
+        Fault::new(format!(
+            "the Parquet file is truncated or damaged ({cause}). Copy or export it again, or wait until it is complete"
+        ))
+    };
+    catch_unwind(AssertUnwindSafe(read))
+        .map_err(|_| damaged(&"its parts do not fit together"))?
+        .map_err(|error| damaged(&error))
+}
+
+impl<'a> Table<'a> for ParquetTable<'a> {
+    fn fields(&self) -> Vec<String> {
+        arrow::names(&self.leaves)
+    }
+
+    fn into_tasks(mut self: Box<Self>, target: Target<'a>) -> Result<Tasks<'a>, Fault> {
+        let routes = arrow::routes(target, &self.leaves)?;
+        self.metadata = guarded(|| self.with_fast_types())?;
+        let stored = self.metadata.parquet_schema();
+        let is_wanted = |&column: &usize| {
+            routes
+                .routes
+                .iter()
+                .any(|route| stored.column(column).path().parts().starts_with(&self.leaves[route.column].path))
+        };
+        let mask = ProjectionMask::leaves(stored, (0..stored.num_columns()).filter(is_wanted));
+
+        let sizes: Vec<_> =
+            self.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize).collect();
+        let parts = sizes.into_iter().enumerate().flat_map(|(group, rows)| {
+            let step = rows.div_ceil(rows.div_ceil(TASK_ROWS).max(1)).max(1);
+            (0..rows).step_by(step).map(move |start| (group, start..rows.min(start + step)))
+        });
+        Ok(Box::new(parts.map(move |(group, rows)| -> Task<'a> {
+            let part = Part { table: (*self).clone(), group, rows, mask: mask.clone(), routes: routes.clone(), target };
+            Box::new(move |emit| part.decode(emit))
+        })))
+    }
+}
+
+impl ParquetTable<'_> {
+    /// Text that is stored with a dictionary keeps its keys. INT96 comes in microseconds, where every year fits.
+    fn with_fast_types(&self) -> parquet::errors::Result<ArrowReaderMetadata> {
+        let first_group = self.metadata.metadata().row_groups().first();
+        let columns = first_group.iter().flat_map(|group| group.columns());
+        let stored: foldhash::HashMap<_, _> = columns.map(|column| (column.column_path().parts(), column)).collect();
+        let retype = |path: &[String], data_type: &DataType| match (stored.get(path)?, data_type) {
+            (column, DataType::Utf8 | DataType::Binary) if column.encodings().any(is_dictionary) => {
+                Some(DataType::Dictionary(Box::new(DataType::Int32), Box::new(data_type.clone())))
+            }
+            (column, _) if column.column_type() == Type::INT96 => {
+                Some(DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into())))
+            }
+            _ => None,
+        };
+        let schema = Schema::new(retyped(self.metadata.schema().fields(), &[], &retype));
+        ArrowReaderMetadata::try_new(
+            self.metadata.metadata().clone(),
+            ArrowReaderOptions::new().with_schema(Arc::new(schema)),
+        )
+    }
+}
+
+fn is_dictionary(encoding: parquet::basic::Encoding) -> bool {
+    matches!(encoding, parquet::basic::Encoding::RLE_DICTIONARY | parquet::basic::Encoding::PLAIN_DICTIONARY)
+}
+
+fn retyped(fields: &Fields, parents: &[String], retype: &impl Fn(&[String], &DataType) -> Option<DataType>) -> Fields {
+    let with_new_type = |field: &FieldRef| {
+        let path = [parents, std::slice::from_ref(field.name())].concat();
+        let data_type = match field.data_type() {
+            DataType::Struct(children) => DataType::Struct(retyped(children, &path, retype)),
+            DataType::List(_) => field.data_type().clone(),
+            other => retype(&path, other).unwrap_or_else(|| other.clone()),
+        };
+        field.as_ref().clone().with_data_type(data_type)
+    };
+    fields.iter().map(with_new_type).collect()
+}
+
+/// Some rows of one row group.
+struct Part<'a> {
+    table: ParquetTable<'a>,
+    group: usize,
+    rows: Range<usize>,
+    mask: ProjectionMask,
+    routes: Routes<'a>,
+    target: Target<'a>,
+}
+
+impl Part<'_> {
+    fn decode(mut self, emit: &mut dyn FnMut(Batch) -> bool) -> Result<(), Fault> {
+        let group = self.table.metadata.metadata().row_group(self.group);
+        let bytes_per_row =
+            group.columns().iter().map(|column| column.compressed_size() as f64).sum::<f64>() / group.num_rows() as f64;
+        // A file of its own, because clones of one would share their position.
+        let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
+            File::open(&self.table.path)?,
+            self.table.metadata.clone(),
+        )
+        .with_row_groups(vec![self.group])
+        .with_projection(self.mask)
+        .with_batch_size(self.target.plan.batch_rows());
+        if self.rows.len() as i64 != group.num_rows() {
+            builder = builder.with_offset(self.rows.start).with_limit(self.rows.len());
+        }
+        let (mut reader, mut rows) = (guarded(|| builder.build())?, 0);
+        while let Some(records) = guarded(|| reader.next().transpose())? {
+            rows += records.num_rows();
+            self.table.progress.fetch_add((bytes_per_row * records.num_rows() as f64) as u64, Ordering::Relaxed);
+            if !emit(arrow::decode(&records, &self.table.leaves, &mut self.routes, self.target)?) {
+                return Ok(());
+            }
+        }
+        if rows == self.rows.len() {
+            Ok(())
+        } else {
+            Err(Fault::truncated("a row group holds other rows than its footer says"))
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Feeds a source's records to a measurement, in arrival order.
+
+use std::io;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrears_core::disorder::{FileOrderCheck, Labels, Measure, Names, Order, Records, Skipped};
+use arrears_core::time::Micros;
+
+use crate::arrival::{self, Interleaving, Keyed};
+use crate::columns::Batch;
+use crate::intake::Intake;
+use crate::reading::Reading;
+use crate::sort::{RowLayout, Sorter};
+use crate::{Error, Result, Source};
+
+/// How far a measurement has got.
+#[derive(Debug, Clone, Copy)]
+pub enum Progress {
+    /// This many bytes of the source have been read. It starts again if the source turns out to need sorting.
+    Reading(u64),
+    /// This many of that many records have come out of the sort.
+    Sorting(u64, u64),
+}
+
+/// A measurement that has seen every record, and what is needed to interpret it.
+pub struct Scanned<M> {
+    /// The measurement.
+    pub measure: M,
+    /// What its ids stand for.
+    pub names: Names,
+    /// What it did not see.
+    pub skipped: Skipped,
+    /// Whether the order held across partitions, and not only within each.
+    pub is_interleaved: bool,
+}
+
+enum Stop {
+    OutOfOrder,
+    Failed(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
+
+type Report<'r> = &'r (dyn Fn(Progress) + Sync);
+
+impl Source {
+    /// Measures every record. `new` is called again if the first attempt finds that the source has to be sorted.
+    pub fn measure<M: Measure + Send>(&self, new: impl Fn() -> M, report: Report<'_>) -> Result<Scanned<M>> {
+        // A pipe cannot be read a second time, so it goes through the sort from the start.
+        if self.method.order == Order::File || self.size_bytes().is_some() {
+            match self.stream(new(), report) {
+                Ok(scanned) => return Ok(scanned),
+                Err(Stop::Failed(error)) => return Err(error),
+                Err(Stop::OutOfOrder) => {}
+            }
+        }
+        self.sort(new(), report)
+    }
+
+    /// Whether the order holds across partitions, as far as can be told before reading.
+    pub fn may_be_interleaved(&self) -> bool {
+        !self.is_order_assumed
+    }
+
+    fn stream<M: Measure + Send>(&self, measure: M, report: Report<'_>) -> std::result::Result<Scanned<M>, Stop> {
+        let (mut ordered, mut last_key) = (self.ordered(measure), Micros::MIN);
+        let mut check = self.is_order_assumed.then(|| FileOrderCheck::new(self.inputs.len()));
+        let refusal =
+            |evidence, names: &Names| arrival::refusal(evidence, &self.inputs, names, self.method.partition.is_some());
+        let (names, skipped) = self.pass(report, |file, keyed, names| {
+            if self.method.order != Order::File && !continues_in_order(keyed.keys(), &mut last_key) {
+                return Err(Stop::OutOfOrder);
+            }
+            if let Some(check) = &mut check {
+                check.push(file, &keyed.records).map_err(|evidence| refusal(evidence, names))?;
+            }
+            ordered.push(&keyed);
+            Ok(())
+        })?;
+        check.map_or(Ok(()), FileOrderCheck::finish).map_err(|evidence| refusal(evidence, &names))?;
+        Ok(ordered.finish(names, skipped, self.may_be_interleaved()))
+    }
+
+    fn sort<M: Measure + Send>(&self, measure: M, report: Report<'_>) -> Result<Scanned<M>> {
+        let mut sorter = Sorter::new(RowLayout {
+            is_keyed_by_receipt: self.method.order == Order::Receipt,
+            has_receipt: self.method.receipt_time.is_some(),
+            by_fields: self.method.by.len(),
+        });
+        let (mut ordered, mut total, mut done) = (self.ordered(measure), 0, 0);
+        let (names, skipped) = self.pass(report, |_, keyed, _| {
+            total += keyed.records.len() as u64;
+            sorter.push(&keyed).map_err(spill_failed)
+        })?;
+        let measure_sorted = |keyed: Keyed| {
+            done += keyed.records.len() as u64;
+            ordered.push(&keyed);
+            report(Progress::Sorting(done, total));
+        };
+        sorter.drain(self.threads, measure_sorted).map_err(spill_failed)?;
+        Ok(ordered.finish(names, skipped, true))
+    }
+
+    /// Reads every file once, in file order.
+    fn pass<E: From<Error> + Send>(
+        &self,
+        report: Report<'_>,
+        mut take: impl FnMut(usize, Keyed, &Names) -> std::result::Result<(), E> + Send,
+    ) -> std::result::Result<(Names, Skipped), E> {
+        let (mut names, mut intake, progress) =
+            (Names::new(self.method.by.len()), Intake::new(self), AtomicU64::new(0));
+        Reading { inputs: &self.inputs, plan: &self.plan, threads: self.threads, progress: &progress }.run(
+            |batch, place| {
+                let bytes_read = progress.load(Ordering::Relaxed);
+                report(Progress::Reading(bytes_read));
+                intake.count(&batch, place, bytes_read)?;
+                take(place.file, self.numbered(batch, &mut names), &names)
+            },
+        )?;
+        Ok((names, intake.finish()?))
+    }
+
+    fn numbered(&self, batch: Batch, names: &mut Names) -> Keyed {
+        let (mut times, mut labels) = (batch.times.into_iter(), batch.labels.into_iter());
+        let event = times.next().unwrap_or_default();
+        let receipt = self.method.receipt_time.as_ref().and_then(|_| times.next()).unwrap_or_default();
+        let partition = self.method.partition.as_ref().and_then(|_| labels.next());
+        let partition = partition.map_or_else(|| vec![0; event.len()], |labels: Labels| names.partition_ids(labels));
+        let by = labels.enumerate().map(|(field, labels)| names.value_ids(field, labels)).collect();
+        Keyed { records: Records { event, receipt, partition, by }, keys: times.next() }
+    }
+
+    fn ordered<M>(&self, measure: M) -> Ordered<M> {
+        let is_by_counter = self.plan.fields.iter().flat_map(|field| &field.time).any(|time| time.is_counter());
+        Ordered { measure, interleaving: is_by_counter.then(Interleaving::default) }
+    }
+}
+
+/// Takes records once they are in arrival order.
+struct Ordered<M> {
+    measure: M,
+    interleaving: Option<Interleaving>,
+}
+
+impl<M: Measure> Ordered<M> {
+    fn push(&mut self, keyed: &Keyed) {
+        if let Some(interleaving) = &mut self.interleaving {
+            interleaving.push(keyed);
+        }
+        self.measure.push(&keyed.records);
+    }
+
+    fn finish(self, names: Names, skipped: Skipped, may_be_interleaved: bool) -> Scanned<M> {
+        let is_interleaved =
+            may_be_interleaved && self.interleaving.is_none_or(|found| found.is_known(names.partitions.texts().len()));
+        Scanned { measure: self.measure, names, skipped, is_interleaved }
+    }
+}
+
+fn continues_in_order(keys: &[Micros], last: &mut Micros) -> bool {
+    let (Some(&first), Some(&newest)) = (keys.first(), keys.last()) else { return true };
+    // Any two keys can be subtracted, and collecting the signs needs no branch.
+    let signs = keys.iter().zip(&keys[1..]).fold(0, |signs, (earlier, later)| signs | (later - earlier));
+    first >= std::mem::replace(last, newest) && signs >= 0
+}
+
+fn spill_failed(error: io::Error) -> Error {
+    let folder = crate::files::shown(&std::env::temp_dir());
+    Error(format!(
+        "cannot sort the records into arrival order in {folder}: {error}. Set TMPDIR to a folder with 32 bytes free for each record"
+    ))
+}

@@ -1,0 +1,112 @@
+//! One pass over all the files of a source, in order, keeping count of where it is.
+
+use std::sync::atomic::AtomicU64;
+
+use crate::Error;
+use crate::columns::Batch;
+use crate::error::Fault;
+use crate::files::Input;
+use crate::formats::{self, Opening, Target, Task, Tasks};
+use crate::pipeline::{self, Emit, Job};
+use crate::plan::Plan;
+
+/// One of several files up to this size is a single job, so that opening and decompressing them runs in parallel too.
+const SMALL_FILE_BYTES: u64 = 4 << 20;
+
+/// The position of the batch in hand.
+pub struct Place<'i> {
+    pub file: usize,
+    input: &'i Input,
+    unit: &'static str,
+    position: u64,
+}
+
+impl Place<'_> {
+    pub fn describe(&self, fault: &Fault) -> String {
+        match fault.offset.filter(|_| !self.unit.is_empty()) {
+            Some(offset) => format!("{}, {} {}: {}", self.input.name, self.unit, self.position + offset, fault.message),
+            None => format!("{}: {}", self.input.name, fault.message),
+        }
+    }
+}
+
+enum Event {
+    Opened { file: usize, start: (&'static str, u64) },
+    Batch(Batch),
+    Failed(Fault),
+}
+
+pub struct Reading<'a> {
+    pub inputs: &'a [Input],
+    pub plan: &'a Plan,
+    pub threads: usize,
+    /// Counts the bytes taken from the inputs.
+    pub progress: &'a AtomicU64,
+}
+
+impl Reading<'_> {
+    pub fn run<E: From<Error> + Send>(
+        &self,
+        mut consume: impl FnMut(Batch, &Place<'_>) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        let values_of =
+            |input: &Input| self.plan.fields.iter().map(|wanted| input.folder_value(&wanted.name)).collect::<Vec<_>>();
+        let folder_values: Vec<_> = self.inputs.iter().map(values_of).collect();
+        let jobs = folder_values
+            .iter()
+            .enumerate()
+            .flat_map(|(file, values)| self.jobs(file, Target { plan: self.plan, folder_values: values }));
+        let mut place = Place { file: 0, input: &self.inputs[0], unit: "", position: 0 };
+        pipeline::run(self.threads, jobs, |event| {
+            match event {
+                Event::Opened { file, start: (unit, position) } => {
+                    place = Place { file, input: &self.inputs[file], unit, position }
+                }
+                Event::Failed(fault) => return Err(Error(place.describe(&fault)).into()),
+                Event::Batch(batch) => {
+                    let extent = batch.extent;
+                    consume(batch, &place)?;
+                    place.position += extent;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn jobs<'j>(&'j self, file: usize, target: Target<'j>) -> Box<dyn Iterator<Item = Job<'j, Event>> + Send + 'j> {
+        if self.inputs.len() > 1 && self.inputs[file].size.is_some_and(|size| size <= SMALL_FILE_BYTES) {
+            let whole_file: Job<'j, Event> = Box::new(move |emit| {
+                let (opened, mut tasks) = self.open(file, target);
+                let _ = emit(opened, 0) && tasks.all(|task| perform(task, emit));
+            });
+            return Box::new(std::iter::once(whole_file));
+        }
+        let (opened, tasks) = self.open(file, target);
+        let announce: Job<'j, Event> = Box::new(move |emit| _ = emit(opened, 0));
+        Box::new(
+            std::iter::once(announce)
+                .chain(tasks.map(|task| -> Job<'j, Event> { Box::new(move |emit| _ = perform(task, emit)) })),
+        )
+    }
+
+    fn open<'j>(&'j self, file: usize, target: Target<'j>) -> (Event, Tasks<'j>) {
+        let known_field = self.plan.fields.first().map(|wanted| wanted.name.as_str());
+        let opening = Opening { known_field, is_preview: self.plan.is_sample, progress: self.progress };
+        let opened =
+            formats::open(&self.inputs[file], opening).and_then(|table| Ok((table.start(), table.into_tasks(target)?)));
+        let (start, tasks) =
+            opened.unwrap_or_else(|fault| (("", 0), Box::new(std::iter::once(formats::failing(fault)))));
+        (Event::Opened { file, start }, tasks)
+    }
+}
+
+/// Returns whether to go on.
+fn perform(task: Task<'_>, emit: Emit<'_, Event>) -> bool {
+    let mut is_wanted = true;
+    let outcome = task(&mut |batch| {
+        let bytes = batch.size_bytes();
+        is_wanted = emit(Event::Batch(batch), bytes);
+        is_wanted
+    });
+    outcome.map_err(|fault| emit(Event::Failed(fault), 0)).is_ok() && is_wanted
+}

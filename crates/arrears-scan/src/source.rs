@@ -1,0 +1,167 @@
+//! An opened source: every guess and convention settled, ready to be measured.
+
+use std::num::NonZeroUsize;
+
+use arrears_core::disorder::{Method, Order};
+use arrears_core::time::Micros;
+use arrears_core::words::{excerpt, shell_word};
+
+use crate::files::{self, Input};
+use crate::plan::{Plan, Wanted};
+use crate::sample::{self, Values};
+use crate::time::Convention;
+use crate::{Error, Request, Result, TimeFormat, arrival, field, guess};
+
+/// More threads than this would only wait for the one that folds, and each holds buffers.
+const MAX_THREADS: usize = 16;
+
+/// A source whose fields and order are known.
+pub struct Source {
+    pub(crate) inputs: Vec<Input>,
+    pub(crate) plan: Plan,
+    pub(crate) threads: usize,
+    /// Whether file order was assumed, and so must be checked.
+    pub(crate) is_order_assumed: bool,
+    /// The fields and order that will be used.
+    pub method: Method,
+    /// What was guessed or passed over, for the user to see.
+    pub notes: Vec<String>,
+}
+
+impl Source {
+    /// Finds the files, and looks at their first records.
+    pub fn open(request: &Request) -> Result<Self> {
+        let mut notes = Vec::new();
+        let inputs = files::expand(&request.sources, &mut notes)?;
+        let (event_time, receipt_time) = time_fields(request, &inputs, &mut notes)?;
+        let order = arrival::order(request.order.as_deref(), &event_time, receipt_time.as_deref())?;
+        let is_order_assumed = receipt_time.is_none() && request.order.is_none();
+        let partition = match &request.partition {
+            None => unnamed_partition(&sample::fields(&inputs, Some(&event_time))?, is_order_assumed, &mut notes),
+            named => named.clone(),
+        };
+        let by = distinct_breakdowns(&request.by, partition.as_deref());
+        let method = Method { event_time, receipt_time, partition, by, order, zone: zone_name(request) };
+        let threads =
+            request.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let plan = plan(&method, request, &inputs)?;
+        Ok(Self { inputs, plan, threads: threads.min(MAX_THREADS), is_order_assumed, method, notes })
+    }
+
+    /// The size of all the files, unless one is a pipe.
+    pub fn size_bytes(&self) -> Option<u64> {
+        self.inputs.iter().map(|input| input.size).sum()
+    }
+
+    /// Whether `path` is one of the files, under any name.
+    pub fn includes(&self, path: &std::path::Path) -> bool {
+        path.canonicalize().is_ok_and(|path| {
+            self.inputs.iter().any(|input| input.path.canonicalize().is_ok_and(|input| input == path))
+        })
+    }
+
+    /// The source in a few words, for messages.
+    pub fn name(&self) -> String {
+        match self.inputs.as_slice() {
+            [only] => only.name.clone(),
+            all => format!("{} and {} more", all[0].name, all.len() - 1),
+        }
+    }
+}
+
+fn time_fields(request: &Request, inputs: &[Input], notes: &mut Vec<String>) -> Result<(String, Option<String>)> {
+    if let Some(event_time) = &request.event_time {
+        return Ok((event_time.clone(), request.receipt_time.clone()));
+    }
+    let (event_time, receipt_time) =
+        guess::times(&sample::everything(inputs, request.receipt_time.as_deref())?, request)?;
+    let receipt = receipt_time.as_ref().map(|name| format!(" --receipt-time {}", shell_word(name))).unwrap_or_default();
+    notes.push(format!("Going by the field names: --event-time {}{receipt}", shell_word(&event_time)));
+    Ok((event_time, receipt_time.or_else(|| request.receipt_time.clone())))
+}
+
+/// A dump of a topic has its partitions one after another or in bursts, so one front over them all would be wrong.
+fn unnamed_partition(fields: &[String], is_order_assumed: bool, notes: &mut Vec<String>) -> Option<String> {
+    let name = fields.iter().find(|name| field::matches_whole("partition", name.as_bytes()).is_some())?;
+    notes.push(match is_order_assumed {
+        true => format!("Taking the field `{}` as the partition.", excerpt(name)),
+        false => {
+            format!("All records share one front. For a front on each partition, add --partition {}", shell_word(name))
+        }
+    });
+    is_order_assumed.then(|| name.clone())
+}
+
+fn distinct_breakdowns(typed: &[String], partition: Option<&str>) -> Vec<String> {
+    let mut by: Vec<String> = Vec::new();
+    for name in typed {
+        let is_partition_again = name == "partition" && partition == Some("partition");
+        if !by.contains(name) && !is_partition_again {
+            by.push(name.clone());
+        }
+    }
+    by
+}
+
+fn zone_name(request: &Request) -> String {
+    match (request.zone.iana_name(), request.zone.to_fixed_offset()) {
+        (Some("Etc/UTC"), _) => "UTC".to_owned(),
+        (Some(name), _) => name.to_owned(),
+        (None, Ok(offset)) => offset.to_string(),
+        (None, Err(_)) => "local".to_owned(),
+    }
+}
+
+fn plan(method: &Method, request: &Request, inputs: &[Input]) -> Result<Plan> {
+    let select = selection(method, request)?;
+    let mut times = vec![(method.event_time.clone(), "--event-time")];
+    times.extend(method.receipt_time.clone().map(|name| (name, "--receipt-time")));
+    if let Order::Field(name) = &method.order {
+        times.push((name.clone(), "--order"));
+    }
+    let names: Vec<_> = times.iter().map(|(name, _)| name.clone()).collect();
+    let has_pattern = request.time_formats.iter().any(|format| matches!(format, TimeFormat::Pattern(_)));
+    let samples = sample::times(inputs, &names, has_pattern);
+    let formats = assign_formats(&request.time_formats, &samples);
+
+    let times = times.into_iter().zip(&samples).zip(formats).map(|(((name, flag), values), format)| {
+        let settle = if flag == "--order" { Convention::settle_for_order } else { Convention::settle };
+        Wanted { name, flag, time: Some(settle(values, format, &request.zone)), is_required: true }
+    });
+    let label = |flag, is_required| move |name: &String| Wanted { name: name.clone(), flag, time: None, is_required };
+    // A breakdown field may have been added since the older files were written.
+    let labels = method
+        .partition
+        .iter()
+        .map(label("--partition", true))
+        .chain(method.by.iter().map(label("--by", inputs.len() == 1)));
+    Ok(Plan { fields: times.chain(labels).collect(), select, is_sample: false })
+}
+
+fn selection(method: &Method, request: &Request) -> Result<Option<std::ops::Range<Micros>>> {
+    let span = request.since.unwrap_or(Micros::MIN)..request.until.unwrap_or(Micros::MAX);
+    match (request.since.or(request.until), &method.receipt_time) {
+        (None, _) => Ok(None),
+        (_, None) => Err(Error(
+            "--since and --until select by arrival, so they need --receipt-time. Selecting by event time would cut off \
+             the records that arrive latest"
+                .to_owned(),
+        )),
+        _ if span.is_empty() => Err(Error("--since must be earlier than --until".to_owned())),
+        _ => Ok(Some(span)),
+    }
+}
+
+/// Each field takes a format that fits its values, one not yet taken if it can. A pattern that fits no field goes to
+/// the event time, so that the mismatch is reported.
+fn assign_formats<'f>(formats: &'f [TimeFormat], samples: &[Values]) -> Vec<Option<&'f TimeFormat>> {
+    let mut assigned = Vec::new();
+    for values in samples {
+        let fitting = || formats.iter().filter(|format| format.fits(values));
+        assigned.push(fitting().find(|&format| !assigned.contains(&Some(format))).or_else(|| fitting().next_back()));
+    }
+    if assigned.iter().all(Option::is_none) {
+        assigned[0] = formats.first();
+    }
+    assigned
+}

@@ -1,0 +1,156 @@
+//! The flags that say what to read, and the reading, with progress.
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, ensure};
+use arrears_core::disorder::Measure;
+use arrears_core::time::Micros;
+use arrears_core::words::shell_word;
+use arrears_scan::{Progress, Request, Scanned, Source, TimeFormat};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
+use jiff::fmt::temporal::DateTimeParser;
+use jiff::tz::TimeZone;
+
+use crate::{flags, output};
+
+/// A run that ends sooner than this shows no progress.
+const QUIET_START: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// Files, folders or globs, or - for stdin: CSV, TSV, JSON, Parquet or Avro, plain or compressed
+    #[arg(required = true, value_name = "SOURCE")]
+    sources: Vec<PathBuf>,
+
+    /// When each thing happened, as its producer stamped it: a field's name or a dotted path
+    #[arg(long, value_name = "FIELD")]
+    event_time: Option<String>,
+
+    /// When the accepting system wrote each record down
+    #[arg(long, value_name = "FIELD")]
+    receipt_time: Option<String>,
+
+    /// The partition, each of which has a front of its own
+    #[arg(long, value_name = "FIELD")]
+    partition: Option<String>,
+
+    /// Break the figures down by a field, such as producer version or network (repeatable)
+    #[arg(long, value_name = "FIELD")]
+    by: Vec<String>,
+
+    /// What gives arrival order [default: receipt with --receipt-time, else file]
+    #[arg(long, value_name = "file|receipt|FIELD")]
+    order: Option<String>,
+
+    /// s, ms, us, ns, excel or a strftime pattern; give it twice if event and receipt time differ
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Vec<TimeFormat>,
+
+    /// The zone of times that name none, and of the hour and weekday breakdowns
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone, allow_hyphen_values = true)]
+    pub tz: TimeZone,
+
+    /// Take only records that arrived at or after this time, or this long ago
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+
+    /// Take only records that arrived before this time, or this long ago
+    #[arg(long, value_name = "TIME")]
+    until: Option<String>,
+
+    /// Threads to use; results do not depend on it [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl SourceArgs {
+    /// Finds the files and settles the fields, saying on stderr what was guessed.
+    pub fn open(&self) -> anyhow::Result<Source> {
+        let source = Source::open(&Request {
+            sources: self.sources.clone(),
+            event_time: self.event_time.clone(),
+            receipt_time: self.receipt_time.clone(),
+            partition: self.partition.clone(),
+            by: self.by.clone(),
+            order: self.order.clone(),
+            time_formats: self.time_format.clone(),
+            zone: self.tz.clone(),
+            since: self.instant("--since", self.since.as_deref())?,
+            until: self.instant("--until", self.until.as_deref())?,
+            threads: self.threads,
+            command: typed_command(),
+        })?;
+        source.notes.iter().for_each(|note| output::note(note));
+        Ok(source)
+    }
+
+    fn instant(&self, flag: &str, typed: Option<&str>) -> anyhow::Result<Option<Micros>> {
+        let ago = |typed| flags::duration(typed).ok().map(|ago| Timestamp::now().as_microsecond() - ago);
+        let read = |typed| {
+            let instant = arrears_scan::read_instant(typed, &self.tz).or_else(|| ago(typed));
+            instant.with_context(|| {
+                format!("{flag} is `{typed}`. Give a time such as 2026-03-25T12:00:00Z, or an age such as 2h")
+            })
+        };
+        typed.map(read).transpose()
+    }
+}
+
+/// Refuses an output path that would destroy part of the source.
+pub fn check_output(source: &Source, path: Option<&Path>) -> anyhow::Result<()> {
+    if let Some(path) = path {
+        ensure!(
+            !source.includes(path),
+            "{} is part of the source, and would be overwritten. Choose another name",
+            path.display()
+        );
+    }
+    Ok(())
+}
+
+/// Feeds every record to a measurement from `new`. A long run shows its progress if stderr is a terminal.
+pub fn measure<M: Measure + Send>(source: &Source, new: impl Fn() -> M) -> anyhow::Result<Scanned<M>> {
+    let (started, bar, size) = (Instant::now(), OnceLock::new(), source.size_bytes());
+    let report = |progress| {
+        if started.elapsed() > QUIET_START {
+            show(bar.get_or_init(|| ProgressBar::no_length().with_finish(ProgressFinish::AndClear)), progress, size);
+        }
+    };
+    Ok(source.measure(new, &report)?)
+}
+
+fn show(bar: &ProgressBar, progress: Progress, size: Option<u64>) {
+    let (stage, done, total, template) = match (progress, size) {
+        (Progress::Reading(bytes), Some(_)) => {
+            ("reading", bytes, size, "{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left")
+        }
+        (Progress::Reading(bytes), None) => ("reading", bytes, None, "{msg} {bytes} at {bytes_per_sec}"),
+        (Progress::Sorting(done, total), _) => {
+            ("sorting", done, Some(total), "{msg} {wide_bar} {human_pos} of {human_len} records")
+        }
+    };
+    if bar.message() != stage {
+        bar.set_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+        bar.update(|state| total.into_iter().for_each(|total| state.set_len(total)));
+        bar.set_message(stage);
+    }
+    bar.set_position(done);
+}
+
+fn zone(typed: &str) -> Result<TimeZone, String> {
+    if typed.eq_ignore_ascii_case("utc") {
+        return Ok(TimeZone::UTC);
+    }
+    DateTimeParser::new()
+        .parse_time_zone(typed)
+        .map_err(|_| "give a zone such as Europe/Berlin, or an offset such as +05:30".to_owned())
+}
+
+fn typed_command() -> String {
+    let words = std::env::args_os().skip(1).map(|word| shell_word(&word.to_string_lossy()));
+    ["arrears".to_owned()].into_iter().chain(words).collect::<Vec<_>>().join(" ")
+}
