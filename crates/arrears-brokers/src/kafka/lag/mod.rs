@@ -5,6 +5,7 @@ mod groups;
 mod members;
 mod positions;
 mod probe;
+mod rounds;
 mod samples;
 mod sweep;
 
@@ -42,7 +43,7 @@ impl Poller {
 
     pub(crate) async fn poll(&mut self) -> Result<Snapshot, Unknown> {
         self.cluster.forgive();
-        let allowance = samples::Allowance::new(self.limits);
+        let allowance = rounds::Allowance::new(self.limits);
         let mut snapshot = self.read(&allowance).await?;
         if caught_a_change(&snapshot) {
             tokio::time::sleep(SETTLE).await;
@@ -54,7 +55,7 @@ impl Poller {
         Ok(snapshot)
     }
 
-    async fn read(&mut self, allowance: &samples::Allowance) -> Result<Snapshot, Unknown> {
+    async fn read(&mut self, allowance: &rounds::Allowance) -> Result<Snapshot, Unknown> {
         let (listed, blind_spots) = groups::read(&mut self.cluster, &self.selection).await?;
         let (mut groups, topics) = cursors::place(&mut self.cluster, listed, &self.selection).await;
         let taken_at = jiff::Timestamp::now().as_microsecond();

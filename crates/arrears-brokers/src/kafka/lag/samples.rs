@@ -1,50 +1,19 @@
 //! Reading the record at every position: each distinct position once, many partitions to a request.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Instant;
 
-use arrears_core::lag::{Cause, Cursor, Group, Log, Sample, Unknown};
+use arrears_core::lag::{Cursor, Group, Log, Sample, Unknown};
 use arrears_core::time::{MINUTE, Micros};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 
 use super::cursors::{Topics, by_leader};
-use super::sweep::{REQUEST_BYTES, Sweep};
-use crate::Limits;
-use crate::kafka::client::{Cluster, Node};
-use crate::kafka::fetch::fetch;
-use crate::kafka::topics::Isolation;
+use super::rounds::{self, Allowance};
+use super::sweep::Sweep;
+use crate::kafka::client::Cluster;
 
 /// How long a sample is reused. Only compaction or truncation can make it wrong meanwhile.
 const LIFETIME: Micros = 5 * MINUTE;
-
-/// What is left for one poll's record reads, shared by all brokers.
-pub(super) struct Allowance {
-    limits: Limits,
-    bytes_left: AtomicI64,
-}
-
-impl Allowance {
-    pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, bytes_left: i64::try_from(limits.read_bytes).unwrap_or(i64::MAX).into() }
-    }
-
-    /// How many bytes the next request may ask for.
-    fn next_request(&self, started: Instant) -> Result<usize, Unknown> {
-        let spent = |what| Err(Unknown::new(Cause::Budget, format!("the record was not read: raise {what}")));
-        match self.bytes_left.load(Relaxed) {
-            ..=0 => spent("--read-budget"),
-            _ if started.elapsed() > self.limits.timeout => spent("--timeout"),
-            left => Ok(left.min(REQUEST_BYTES as i64) as usize),
-        }
-    }
-
-    fn spend(&self, bytes: i64) {
-        self.bytes_left.fetch_sub(bytes, Relaxed);
-    }
-}
 
 /// An offset in one life of a partition.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -107,12 +76,9 @@ impl Samples {
         let led = by_leader(cluster, topics, sweeps.collect(), |(_, sweep)| sweep.partition).map(
             |(leader, led)| async move {
                 let (places, mut sweeps): (Vec<_>, Vec<_>) = led.into_iter().unzip();
-                let outcome = match leader {
-                    Ok(leader) => run(leader, &mut sweeps, allowance).await,
-                    Err(unknown) => Err(unknown),
-                };
-                if let Err(unknown) = outcome {
-                    sweeps.iter_mut().for_each(|sweep| sweep.fail(&unknown));
+                match leader {
+                    Ok(leader) => rounds::finish(leader, &mut sweeps, allowance, cluster.brokers().count()).await,
+                    Err(unknown) => sweeps.iter_mut().for_each(|sweep| sweep.fail(&unknown)),
                 }
                 places.into_iter().zip(sweeps)
             },
@@ -142,42 +108,5 @@ impl Samples {
             must_read
         });
         wanted
-    }
-}
-
-/// Takes one leader's sweeps forward in rounds, since a request can name only one offset in each partition.
-async fn run(leader: &Node, sweeps: &mut [Sweep<'_>], allowance: &Allowance) -> Result<(), Unknown> {
-    let started = Instant::now();
-    while sweeps.iter().any(|sweep| sweep.isolation().is_some()) {
-        for isolation in [Isolation::Committed, Isolation::Uncommitted] {
-            let mut round: Vec<_> = sweeps.iter_mut().filter(|sweep| sweep.isolation() == Some(isolation)).collect();
-            let mut rest = round.as_mut_slice();
-            while !rest.is_empty() {
-                let (request, later) = rest.split_at_mut(fitting(rest, allowance.next_request(started)?));
-                read(leader, isolation, request, allowance).await;
-                rest = later;
-            }
-        }
-    }
-    Ok(())
-}
-
-/// How many of the first sweeps fit in a request: at least one.
-fn fitting(sweeps: &[&mut Sweep<'_>], bytes: usize) -> usize {
-    let left = sweeps.iter().scan(bytes, |left, sweep| left.checked_sub(sweep.window_bytes).map(|rest| *left = rest));
-    left.count().max(1)
-}
-
-async fn read(leader: &Node, isolation: Isolation, sweeps: &mut [&mut Sweep<'_>], allowance: &Allowance) {
-    let windows: Vec<_> = sweeps.iter().map(|sweep| sweep.window()).collect();
-    // Set aside beforehand, so that requests to other brokers cannot spend the same bytes meanwhile.
-    let reserved = windows.iter().map(|window| window.bytes as i64).sum();
-    allowance.spend(reserved);
-    let answers = fetch(leader, isolation, &windows).await;
-    allowance.spend(answers.iter().flatten().map(|fetched| fetched.bytes() as i64).sum::<i64>() - reserved);
-    for (sweep, answer) in sweeps.iter_mut().zip(answers) {
-        if let Err(unknown) = answer.and_then(|fetched| sweep.advance(&fetched)) {
-            sweep.fail(&unknown);
-        }
     }
 }

@@ -7,10 +7,15 @@ use super::probe::Probe;
 use crate::kafka::fetch::{Fetched, Window};
 use crate::kafka::topics::{Isolation, PartitionRef};
 
-/// The most that one request asks for, which bounds the memory held for each broker.
+/// The most that one request asks for.
 pub(super) const REQUEST_BYTES: usize = 4 << 20;
 
+/// The Java producer's default batch size.
 const FIRST_WINDOW_BYTES: usize = 16 << 10;
+const SMALLEST_WINDOW_BYTES: usize = 8 << 10;
+
+/// Reading through a gap of this size between two probes costs less than another round trip.
+const BRIDGE_BYTES: usize = 32 << 10;
 
 pub(super) struct Sweep<'a> {
     pub(super) partition: PartitionRef<'a>,
@@ -21,6 +26,8 @@ pub(super) struct Sweep<'a> {
     pub(super) finished: Vec<(i64, Result<Sample, Unknown>)>,
     /// The probe that needs the lowest offset is last.
     pending: Vec<Probe>,
+    /// As in the last read that returned anything.
+    bytes_per_offset: Option<usize>,
 }
 
 impl<'a> Sweep<'a> {
@@ -32,13 +39,22 @@ impl<'a> Sweep<'a> {
         now: Micros,
     ) -> Self {
         let pending = offsets.rev().map(|offset| Probe::new(offset, log, now)).collect();
-        Self { partition, log, window_bytes: FIRST_WINDOW_BYTES, finished: Vec::new(), pending }
+        Self { partition, log, window_bytes: FIRST_WINDOW_BYTES, finished: Vec::new(), pending, bytes_per_offset: None }
     }
 
     /// What the next read must see, or `None` when there is nothing left to read.
     pub(super) fn isolation(&self) -> Option<Isolation> {
         let is_stable = self.pending.last()?.next < self.log.stable;
         Some(if is_stable { Isolation::Committed } else { Isolation::Uncommitted })
+    }
+
+    /// Stretches the next read, up to `room`, over the probes that follow closely on one another.
+    pub(super) fn stretch(&mut self, room: usize) {
+        let Some(bytes_per_offset) = self.bytes_per_offset else { return };
+        let gaps = self.pending.windows(2).rev().map(|pair| pair[0].next.abs_diff(pair[1].next) as usize);
+        let gaps = gaps.map(|offsets| offsets.saturating_mul(bytes_per_offset));
+        let bridged: usize = gaps.take_while(|bytes| *bytes <= BRIDGE_BYTES).sum();
+        self.window_bytes = (self.window_bytes + bridged).min(room).max(self.window_bytes);
     }
 
     pub(super) fn window(&self) -> Window<'a> {
@@ -53,6 +69,7 @@ impl<'a> Sweep<'a> {
         if reach <= self.window().offset {
             return self.widen_after_nothing();
         }
+        self.bytes_per_offset = Some(fetched.bytes().div_ceil(reach.abs_diff(batches[0].0.start).max(1) as usize));
         let finished_before = self.finished.len();
         let unreached = self.pending.partition_point(|probe| probe.next >= reach);
         for mut probe in self.pending.split_off(unreached) {
@@ -65,8 +82,8 @@ impl<'a> Sweep<'a> {
 
         // A probe usually needs two batches. One that is still going is in a long run of aborted records.
         let largest = batches.iter().map(|(batch, _)| batch.bytes()).max().unwrap_or(0);
-        let floor = if self.finished.len() > finished_before { FIRST_WINDOW_BYTES } else { 2 * self.window_bytes };
-        self.window_bytes = (largest * 9 / 4).max(floor).min(REQUEST_BYTES);
+        let floor = if self.finished.len() > finished_before { SMALLEST_WINDOW_BYTES } else { 2 * self.window_bytes };
+        self.window_bytes = (largest * 17 / 8).max(floor).min(REQUEST_BYTES);
         Ok(())
     }
 

@@ -69,10 +69,8 @@ async fn watch(args: &Args, mut poller: Poller) -> anyhow::Result<Outcome> {
         let snapshot = match args.poll(&mut poller).await {
             Ok(snapshot) => snapshot,
             Err(error) => {
-                output::note(&format!(
-                    "{}: no reading: {error}",
-                    jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ")
-                ));
+                let now = words::instant(jiff::Timestamp::now().as_microsecond());
+                output::note(&format!("{now}: no reading: {error}"));
                 continue;
             }
         };
@@ -91,11 +89,11 @@ impl Args {
         let after = poller.traffic();
         if self.verbose {
             output::note(&format!(
-                "requests: {}, of which record reads: {}; received: {}; took: {:.0?}",
+                "requests: {}, of which record reads: {}; received: {}; took: {}",
                 after.requests - before.requests,
                 after.record_reads - before.record_reads,
                 bytesize::ByteSize(after.bytes - before.bytes),
-                started.elapsed(),
+                words::duration(started.elapsed().as_micros() as Micros),
             ));
         }
         Ok(snapshot)

@@ -101,15 +101,16 @@ fn requests(line: &str) -> (u32, u32) {
 #[test]
 fn requests_do_not_grow_with_groups_and_a_parked_position_is_read_once() {
     let topic = kafka().topic_with(&[1; 4], json!({}));
-    (0..4).for_each(|index| topic.partition(index).produce(&vec![heavy_batch(10, 30, 400); 10]));
+    topic.produce(&vec![heavy_batch(10, 30, 400); 200]);
+    (1..4).for_each(|index| topic.partition(index).produce(&[batch(10, 30)]));
     let stem = unique("fleet");
-    (0..60).for_each(|number| topic.commit(&format!("{stem}-{number}"), 50 + number % 6));
+    (0..60).for_each(|number| topic.commit(&format!("{stem}-{number}"), 30 * number));
     let flags = ["lag", &kafka().url(), "--verbose", "--watch", "--interval", "10ms", "-g", &format!("{stem}-*")];
     let mut watch = arrears().args(flags).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
     let polls = BufReader::new(watch.stderr.take().unwrap()).lines().take(2);
     let polls: Vec<_> = polls.map(|line| requests(&line.unwrap())).collect();
     watch.kill().and_then(|()| watch.wait()).unwrap();
-    assert_eq!(polls, [(12, 1), (10, 0)]);
+    assert_eq!(polls, [(13, 2), (10, 0)]);
 }
 
 #[test]
