@@ -3,7 +3,9 @@
 
 mod breakdown;
 mod calendar;
+mod chance;
 mod dictionary;
+mod drift;
 mod file_order;
 mod findings;
 mod fronts;
@@ -11,19 +13,24 @@ mod future;
 mod histogram;
 mod merge;
 mod method;
+mod populations;
 mod profile;
 mod profiler;
 mod records;
 mod timeline;
+pub mod wait;
 
 pub use breakdown::{Breakdown, MAX_VALUES, Segment};
 pub use calendar::WEEKDAYS;
+pub use chance::Share;
 pub use dictionary::{Dictionary, Texts};
+pub use drift::{Change, Comparison, Fate, SegmentChange, Shift, Tolerance, WaitChange};
 pub use file_order::{FileOrderCheck, NotArrivalOrder};
 pub use findings::{Finding, FindingKind};
 pub use future::FutureDated;
 pub use histogram::{Bucket, Histogram, Percentile, Summary};
 pub use method::{Method, MethodDiffers, Order};
+pub use populations::{Cause, Population};
 pub use profile::{Implausible, PLAUSIBLE, Profile, Skipped, Span};
 pub use profiler::Profiler;
 pub use records::{Labels, Measure, NONE, Names, Records, TIMES};
