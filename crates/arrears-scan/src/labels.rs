@@ -26,60 +26,76 @@ impl LabelColumn {
     #[inline(always)]
     pub fn push_span(&mut self, bytes: &[u8], span: Range<usize>) {
         let code = match bytes[span.start..].first_chunk() {
-            Some(window) if span.len() <= SHORT => self.short_code(window, span.len()),
-            _ => self.code(&bytes[span]),
+            Some(&window) if span.len() <= SHORT => {
+                let text = u128::from_le_bytes(window) & ((1 << (8 * span.len())) - 1);
+                self.short_code(text | (span.len() as u128) << (8 * SHORT), || Cell::Text(&bytes[span]))
+            }
+            _ => self.labels.values.push(&bytes[span]),
         };
         self.labels.codes.push(code);
     }
 
+    #[inline]
     pub fn push(&mut self, cell: Cell<'_>) {
         let code = self.code_of(cell);
         self.labels.codes.push(code);
     }
 
-    /// Gives a value the next code, for a decoder that has codes of its own.
-    pub fn define(&mut self, cell: Cell<'_>) {
-        spell(cell, &mut self.spelling);
-        self.labels.values.push(&self.spelling);
+    /// Gives a value the next code, whether or not it has one.
+    pub fn define(&mut self, cell: Cell<'_>) -> u32 {
+        match cell {
+            Cell::Text(text) => self.labels.values.push(text),
+            Cell::Integer(number) => self.labels.values.push(itoa::Buffer::new().format(number).as_bytes()),
+            _ => {
+                spell(cell, &mut self.spelling);
+                self.labels.values.push(&self.spelling)
+            }
+        }
     }
 
     /// The code for a value, without adding a row.
+    #[inline]
     pub fn code_of(&mut self, cell: Cell<'_>) -> u32 {
-        if let Cell::Text(text) = cell {
-            return self.code(text);
-        }
-        let mut spelling = std::mem::take(&mut self.spelling);
-        spell(cell, &mut spelling);
-        let code = self.code(&spelling);
-        self.spelling = spelling;
-        code
-    }
-
-    fn code(&mut self, text: &[u8]) -> u32 {
-        if text.len() > SHORT {
-            return self.labels.values.push(text);
-        }
-        let mut window = [0; SHORT + 1];
-        window[..text.len()].copy_from_slice(text);
-        self.short_code(&window, text.len())
+        let tagged = |tag: u8, number: i64| u128::from(tag) << (8 * SHORT) | u128::from(number as u64);
+        let key = match cell {
+            Cell::Null => 0,
+            Cell::Text(text) if text.len() <= SHORT => packed(text) | (text.len() as u128) << (8 * SHORT),
+            Cell::Integer(number) => tagged(b'i', number),
+            Cell::Float(number) => tagged(b'f', number.to_bits() as i64),
+            Cell::Local(time) => tagged(b'l', time),
+            _ => return self.define(cell),
+        };
+        self.short_code(key, || cell)
     }
 
     #[inline(always)]
-    fn short_code(&mut self, window: &[u8; SHORT + 1], length: usize) -> u32 {
-        let key = u128::from_le_bytes(*window) & ((1 << (8 * length)) - 1) | (length as u128) << (8 * SHORT);
+    fn short_code<'c>(&mut self, key: u128, cell: impl FnOnce() -> Cell<'c>) -> u32 {
         match self.short.get(&key) {
             Some(&code) => code,
-            None => self.remember(key, &window[..length]),
+            None => self.remember(key, cell()),
         }
     }
 
     #[inline(never)]
-    fn remember(&mut self, key: u128, text: &[u8]) -> u32 {
-        let code = self.labels.values.push(text);
+    fn remember(&mut self, key: u128, cell: Cell<'_>) -> u32 {
+        let code = self.define(cell);
         if self.short.len() < MAX_REMEMBERED {
             self.short.insert(key, code);
         }
         code
+    }
+}
+
+/// Up to 16 bytes as one integer. Two loads that may overlap are far faster than a copy into a buffer.
+#[inline]
+fn packed(text: &[u8]) -> u128 {
+    let joined = |head: u128, tail: u128, width: usize| head | tail << (8 * (text.len() - width));
+    if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+        joined(u64::from_le_bytes(head).into(), u64::from_le_bytes(tail).into(), size_of::<u64>())
+    } else if let (Some(&head), Some(&tail)) = (text.first_chunk(), text.last_chunk()) {
+        joined(u32::from_le_bytes(head).into(), u32::from_le_bytes(tail).into(), size_of::<u32>())
+    } else {
+        text.iter().rfold(0, |packed, &byte| packed << 8 | u128::from(byte))
     }
 }
 
@@ -90,7 +106,7 @@ pub fn spell(cell: Cell<'_>, spelling: &mut Vec<u8>) {
     let _ = match cell {
         Cell::Null => Ok(()),
         Cell::Text(text) => spelling.write_all(text),
-        Cell::Integer(number) => spelling.write_all(itoa::Buffer::new().format(number).as_bytes()),
+        Cell::Integer(number) => write!(spelling, "{number}"),
         Cell::Huge(high, low) => write!(spelling, "{}", i128::from(high) << 64 | i128::from(low)),
         Cell::Single(number) => write!(spelling, "{number}"),
         Cell::Float(number) => write!(spelling, "{number}"),

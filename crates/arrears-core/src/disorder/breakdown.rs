@@ -113,15 +113,35 @@ impl Tally {
     /// Records a block, given each record's id and the values that are above zero.
     pub fn record(&mut self, ids: &[u32], positives: &Positives) {
         let slot = |id: u32| (id as usize).min(MAX_VALUES);
-        for &id in ids {
-            match self.0.get_mut(id as usize) {
-                Some(histogram) => histogram.add_zeros(1),
-                None => self.open(slot(id)).add_zeros(1),
+        if !self.count_few(ids) {
+            for &id in ids {
+                match self.0.get_mut(id as usize) {
+                    Some(histogram) => histogram.add_zeros(1),
+                    None => self.open(slot(id)).add_zeros(1),
+                }
             }
         }
         for &(row, value) in positives.rows() {
             self.0[slot(ids[row])].raise(value);
         }
+    }
+
+    /// With few values, successive records wait on the same counter, and a vectorised scan for each value is faster.
+    /// Does nothing, and says so, if there are more or if the block has a new one.
+    fn count_few(&mut self, ids: &[u32]) -> bool {
+        const FEW: usize = 8;
+        if self.0.len() > FEW {
+            return false;
+        }
+        let mut counts = [0; FEW];
+        for (value, count) in (0..self.0.len() as u32).zip(&mut counts) {
+            *count = ids.iter().map(|&id| u32::from(id == value)).sum();
+        }
+        let has_all = counts.iter().sum::<u32>() as usize == ids.len();
+        if has_all {
+            self.0.iter_mut().zip(counts).for_each(|(histogram, count)| histogram.add_zeros(count.into()));
+        }
+        has_all
     }
 
     #[inline(never)]

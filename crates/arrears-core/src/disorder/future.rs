@@ -39,10 +39,12 @@ pub fn ahead_of_receipt(event: &[Micros], receipt: &[Micros]) -> Vec<Suspect> {
 pub fn ahead_of_neighbours(event: &[Micros]) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     for (row, &time) in event.iter().enumerate() {
-        let is_ahead_of = |other: usize| time - event[other.min(event.len() - 1)] > AHEAD_OF_NEIGHBOURS;
-        // Two of three later records, so that neither a straggler nor a second fast record decides.
-        let later_ones_behind = [1, NEIGHBOURS / 2, NEIGHBOURS].map(|step| u8::from(is_ahead_of(row + step)));
-        if later_ones_behind.iter().sum::<u8>() >= 2 {
+        // A cheap first test by three later records, so that neither a straggler nor a second fast record decides.
+        let [a, b, c] = [1, NEIGHBOURS / 2, NEIGHBOURS].map(|step| event[(row + step).min(event.len() - 1)]);
+        let middle = a.min(b).max(a.max(b).min(c));
+        if time - middle > AHEAD_OF_NEIGHBOURS
+            && (time - middle) / 8 > (a - b).abs().min((b - c).abs()).min((a - c).abs())
+        {
             suspects.extend(lead_over_neighbours(event, row).map(|lead| (row, lead)));
         }
     }

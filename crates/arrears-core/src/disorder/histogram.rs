@@ -213,6 +213,47 @@ impl Histogram {
     }
 }
 
+/// A counter for every bucket: 32 KB, and one step for each record. For the few distributions that take them all.
+#[derive(Debug, Clone)]
+pub struct DenseHistogram {
+    /// Zeros first, then each bucket.
+    counters: Box<[u64; 4096]>,
+    max: Micros,
+}
+
+impl Default for DenseHistogram {
+    fn default() -> Self {
+        Self { counters: Box::new([0; _]), max: 0 }
+    }
+}
+
+impl DenseHistogram {
+    /// Counts records. A negative value counts as zero.
+    #[inline]
+    pub fn record_all(&mut self, values: impl Iterator<Item = Micros>) {
+        let counters = &mut *self.counters;
+        self.max = values.fold(self.max, |max, value| {
+            let slot = ((value as f64).to_bits() as i64 >> DROPPED_BITS) - (BUCKET_OF_ONE as i64 - 1);
+            counters[slot.max(0) as usize % counters.len()] += 1;
+            max.max(value)
+        });
+    }
+
+    /// The greatest value.
+    pub fn max(&self) -> Micros {
+        self.max
+    }
+}
+
+impl From<DenseHistogram> for Histogram {
+    fn from(dense: DenseHistogram) -> Self {
+        let mut histogram = Self { count: dense.counters.iter().sum(), max: dense.max, ..Self::default() };
+        let filled = dense.counters[1..].iter().enumerate().filter(|(_, records)| **records > 0);
+        filled.for_each(|(bucket, &records)| histogram.add(bucket, records));
+        histogram
+    }
+}
+
 impl Bucket {
     /// The roundest value that is within 1% of everything in the bucket. Clocks tick in round units, so it is often exact.
     pub fn typical(&self) -> Micros {

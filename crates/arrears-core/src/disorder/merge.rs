@@ -46,7 +46,7 @@ impl Profile {
         let shared = ours.last.min(theirs.last) - ours.first.max(theirs.first);
         // Event times of consecutive stretches overlap by their stragglers; receipt times do not.
         let allowance = if self.method.receipt_time.is_some() { 0 } else { ours.length().min(theirs.length()) / 2 };
-        shared > allowance
+        shared > allowance || ours == theirs
     }
 
     fn future_dated_with(&self, other: &Self) -> Option<FutureDated> {

@@ -8,6 +8,7 @@ use super::breakdown::{Positives, Tally};
 use super::calendar::Calendar;
 use super::fronts::Fronts;
 use super::future::{self, Shadow};
+use super::histogram::DenseHistogram;
 use super::{Histogram, Implausible, Measure, Method, Names, PLAUSIBLE, Profile, Records, Skipped, Span, Timeline};
 use crate::time::Micros;
 
@@ -22,8 +23,8 @@ pub struct Profiler {
     positives: Positives,
     fronts: Fronts,
     merged_front: Micros,
-    merged: Histogram,
-    transit: Histogram,
+    merged: DenseHistogram,
+    transit: DenseHistogram,
     ahead: Histogram,
     partitions: Tally,
     by: Vec<Tally>,
@@ -60,8 +61,8 @@ impl Profiler {
             positives: Positives::default(),
             fronts: Fronts::default(),
             merged_front: Micros::MIN,
-            merged: Histogram::default(),
-            transit: Histogram::default(),
+            merged: DenseHistogram::default(),
+            transit: DenseHistogram::default(),
             ahead: Histogram::default(),
             partitions: Tally::default(),
             by: Vec::new(),
@@ -82,8 +83,8 @@ impl Profiler {
             skipped,
             span: self.span,
             disorder: Histogram::sum(&self.calendar.hours),
-            merged: interleaved.then_some(self.merged),
-            transit: method.receipt_time.is_some().then_some(self.transit),
+            merged: interleaved.then(|| self.merged.into()),
+            transit: method.receipt_time.is_some().then(|| self.transit.into()),
             ahead: self.ahead,
             partitions: partitions.unwrap_or_default(),
             by: self.by.into_iter().zip(&names.by).map(|(tally, names)| tally.named(names)).collect(),
@@ -132,7 +133,7 @@ impl Profiler {
             front = front.max(event);
             front - event
         });
-        self.positives.gather(behind).record_in(&mut self.merged, event.len());
+        self.merged.record_all(behind);
         self.merged_front = front;
         front
     }
@@ -140,8 +141,8 @@ impl Profiler {
     /// Returns the longest transit so far.
     fn measure_transit(&mut self, event: &[Micros], receipt: &[Micros]) -> Micros {
         let transit = event.iter().zip(receipt).map(|(event, receipt)| receipt - event);
-        self.positives.gather(transit.clone()).record_in(&mut self.transit, event.len());
-        if self.positives.rows().len() < event.len() {
+        self.transit.record_all(transit.clone());
+        if transit.clone().fold(0, |signs, transit| signs | transit) < 0 {
             let ahead = self.positives.gather(transit.map(|transit| -transit));
             ahead.record_in(&mut self.ahead, ahead.rows().len());
         }

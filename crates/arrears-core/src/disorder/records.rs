@@ -87,7 +87,12 @@ impl Names {
 
     /// Turns a column of partitions into [`Records::partition`].
     pub fn partition_ids(&mut self, labels: Labels) -> Vec<u32> {
-        renumber(labels, |name| self.partitions.intern(name))
+        renumber(labels, |name| {
+            // A dataframe writes partition 3 as 3.0 in any file where one is missing.
+            let whole =
+                name.strip_suffix(b".0").filter(|whole| !whole.is_empty() && whole.iter().all(u8::is_ascii_digit));
+            self.partitions.intern(whole.unwrap_or(name))
+        })
     }
 
     /// Turns a column of breakdown values into one of [`Records::by`].

@@ -8,6 +8,7 @@ use arrow_array::types::{self, ArrowPrimitiveType};
 use arrow_array::{Array, ArrayRef, MapArray, RecordBatch, downcast_integer_array, downcast_temporal_array};
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Fields, TimeUnit};
+use fearless_simd::{Level, dispatch};
 
 use super::Target;
 use super::route::{Route, Routes, Sink};
@@ -143,7 +144,7 @@ fn copy_keys(array: &dyn Array, nulls: Option<&NullBuffer>, column: &mut LabelCo
     let dictionary =
         array.as_dictionary_opt::<types::Int32Type>().filter(|dictionary| dictionary.values().len() <= array.len())?;
     let value = cell_reader(dictionary.values())?;
-    (0..dictionary.values().len()).for_each(|key| column.define(value(key)));
+    (0..dictionary.values().len()).for_each(|key| _ = column.define(value(key)));
     column.labels.codes.extend(dictionary.keys().values().iter().map(|&key| key as u32));
     mark_nulls(nulls, column);
     Some(())
@@ -152,10 +153,10 @@ fn copy_keys(array: &dyn Array, nulls: Option<&NullBuffer>, column: &mut LabelCo
 /// Partition numbers, less the lowest, are codes already.
 fn copy_small_integers(array: &dyn Array, nulls: Option<&NullBuffer>, column: &mut LabelColumn) -> Option<()> {
     fn copy<T: ArrowNativeType + Ord + Into<i64>>(values: &[T], column: &mut LabelColumn) -> Option<()> {
-        let (lowest, highest): (i64, i64) =
-            (values.iter().copied().min()?.into(), values.iter().copied().max()?.into());
+        let (lowest, highest) = dispatch!(Level::new(), _ => extremes(values))?;
+        let (lowest, highest): (i64, i64) = (lowest.into(), highest.into());
         (highest.abs_diff(lowest) < values.len() as u64 / 4).then(|| {
-            (lowest..=highest).for_each(|number| column.define(Cell::Integer(number)));
+            (lowest..=highest).for_each(|number| _ = column.define(Cell::Integer(number)));
             column.labels.codes.extend(values.iter().map(|&value| (value.into() - lowest) as u32));
         })
     }
@@ -166,6 +167,15 @@ fn copy_small_integers(array: &dyn Array, nulls: Option<&NullBuffer>, column: &m
     }?;
     mark_nulls(nulls, column);
     Some(())
+}
+
+#[inline(always)]
+fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+    let (mut lowest, mut highest) = (*values.first()?, *values.first()?);
+    for &value in values {
+        (lowest, highest) = (lowest.min(value), highest.max(value));
+    }
+    Some((lowest, highest))
 }
 
 fn mark_nulls(nulls: Option<&NullBuffer>, column: &mut LabelColumn) {

@@ -30,7 +30,7 @@ pub enum Sink<'p> {
 
 impl Sink<'_> {
     /// Takes one record's value, or `None` if the record has no such entry.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cell: Option<Cell<'_>>, columns: &mut Columns<'_>) {
         match (self, cell) {
             (Self::Field(field), Some(cell)) => columns.push(*field, cell),

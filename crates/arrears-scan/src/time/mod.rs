@@ -108,6 +108,7 @@ impl<'c> TimeReader<'c> {
             }
             (Cell::Integer(number), Scale::Epoch(unit)) => unit.scale(number),
             (Cell::Instant(time), _) => Some(time).filter(|time| TIMES.contains(time)),
+            (Cell::Local(wall), _) => wall.checked_sub(self.fixed_offset?).filter(|time| TIMES.contains(time)),
             _ => None,
         }
     }

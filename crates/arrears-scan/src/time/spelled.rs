@@ -122,6 +122,8 @@ struct Parts {
     found: usize,
     month: Option<i64>,
     clock: Option<Micros>,
+    /// Until another number comes, a dash starts an offset and is no part of the date.
+    follows_clock: bool,
     is_afternoon: Option<bool>,
     offset: Option<Micros>,
     names_utc: bool,
@@ -134,9 +136,7 @@ impl Parts {
             text = match first {
                 b'0'..=b'9' => self.read_number(text),
                 b'a'..=b'z' | b'A'..=b'Z' => self.read_word(text),
-                b'+' | b'-' if self.clock.is_some() && (first == b'+' || self.is_past_the_date()) => {
-                    self.read_offset(text)
-                }
+                b'+' | b'-' if self.follows_clock => self.read_offset(text),
                 // JavaScript ends a date with its zone's name in words.
                 b'(' if self.offset.is_some() => Some(&[][..]),
                 // The bytes of the no-break spaces that spreadsheets put before AM and PM are among these.
@@ -149,14 +149,10 @@ impl Parts {
         Ok(())
     }
 
-    fn is_past_the_date(&self) -> bool {
-        self.found + usize::from(self.month.is_some()) >= 3
-            || (self.month.is_some() && self.offset.is_none() && self.names_utc)
-    }
-
     fn read_number<'t>(&mut self, text: &'t [u8]) -> Option<&'t [u8]> {
         let (number, length, rest) = leading_number(text)?;
-        if length <= 2 && self.clock.is_none() && rest.starts_with(b":") {
+        self.follows_clock = length <= 2 && self.clock.is_none() && rest.starts_with(b":");
+        if self.follows_clock {
             return self.read_clock(number, &rest[1..]);
         }
         *self.numbers.get_mut(self.found)? = (number, length);
@@ -198,6 +194,7 @@ impl Parts {
         if let Some(half) = ["am", "a.m.", "pm", "p.m."].iter().position(is) {
             self.is_afternoon = Some(half >= 2);
         } else if let Some(month) = MONTHS.iter().position(abbreviates) {
+            self.follows_clock = false;
             self.month.replace(month as i64 + 1).is_none().then_some(())?;
         } else if UTC_NAMES.iter().any(is) {
             self.names_utc = true;

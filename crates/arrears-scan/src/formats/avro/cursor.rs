@@ -1,16 +1,32 @@
 //! Avro's primitive encodings. Each reader gives `None` where the data runs out or makes no sense.
 
+#[derive(Clone, Copy)]
 pub struct Cursor<'b>(pub &'b [u8]);
 
 impl<'b> Cursor<'b> {
     #[inline(always)]
     pub fn long(&mut self) -> Option<i64> {
-        let mut zigzag = 0_u64;
+        let signed = |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64);
+        if let [byte @ ..0x80, rest @ ..] = self.0 {
+            self.0 = rest;
+            return Some(signed((*byte).into()));
+        }
+        // Up to eight bytes in one word, since a loop would be mispredicted whenever the length varies.
+        let word = self.0.first_chunk().map_or(u64::MAX, |&word| u64::from_le_bytes(word));
+        let last_bytes = !word & 0x8080_8080_8080_8080;
+        if last_bytes != 0 {
+            self.0 = &self.0[last_bytes.trailing_zeros() as usize / 8 + 1..];
+            let sevens = word & (last_bytes ^ (last_bytes - 1));
+            let fourteens = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
+            let halves = fourteens & 0x0000_3fff_0000_3fff | (fourteens & 0x3fff_0000_3fff_0000) >> 2;
+            return Some(signed(halves & 0x0fff_ffff | (halves >> 32) << 28));
+        }
+        let mut zigzag = 0;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
             zigzag |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
                 self.0 = &self.0[index + 1..];
-                return Some((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+                return Some(signed(zigzag));
             }
         }
         None

@@ -218,25 +218,40 @@ struct Walk<'b> {
 
 impl<'b> Walk<'b> {
     fn step(&mut self, step: &Step) -> Option<()> {
+        // A copy, which can stay in registers.
+        let mut cursor = self.cursor;
         let steps = if let Step::Record(fields) = step { fields } else { std::slice::from_ref(step) };
         for mut step in steps {
             if let Step::Union(variants) = step {
-                step = variants.get(self.cursor.index()?)?;
+                step = variants.get(cursor.index()?)?;
             }
             match step {
-                Step::SkipVarint => drop(self.cursor.long()?),
-                Step::SkipBytes => drop(self.cursor.bytes()?),
-                Step::SkipFixed(length) => drop(self.cursor.take(*length)?),
-                Step::Skip(key) | Step::Field(_, key) => drop(value(self.schema, *key, &mut self.cursor, 0)?),
+                Step::SkipVarint => drop(cursor.long()?),
+                Step::SkipBytes => drop(cursor.bytes()?),
+                Step::SkipFixed(length) => drop(cursor.take(*length)?),
+
                 Step::Take(key, scalar, routes) => {
-                    let cell = scalar_value(&self.schema[*key].type_, *scalar, &mut self.cursor)?;
+                    let cell = scalar_value(&self.schema[*key].type_, *scalar, &mut cursor)?;
                     routes.iter().for_each(|&route| self.taken[route] = Some(cell));
                 }
-                Step::TakeEntries(values, routes) => self.take_entries(*values, routes)?,
-                Step::Record(_) | Step::Union(_) => self.step(step)?,
+                _ => {
+                    self.cursor = cursor;
+                    self.step_through(step)?;
+                    cursor = self.cursor;
+                }
             }
         }
+        self.cursor = cursor;
         Some(())
+    }
+
+    /// For values that have parts.
+    fn step_through(&mut self, step: &Step) -> Option<()> {
+        match step {
+            Step::Skip(key) | Step::Field(_, key) => value(self.schema, *key, &mut self.cursor, 0).map(drop),
+            Step::TakeEntries(values, routes) => self.take_entries(*values, routes),
+            _ => self.step(step),
+        }
     }
 
     fn take_entries(&mut self, values: SchemaKey, routes: &[usize]) -> Option<()> {

@@ -175,7 +175,9 @@ fn fill(route: &mut Route<'_>, text: &[u8], cells: &Cells, records: &[Range<usiz
         _ => 0..0,
     });
     let plain = |span: Range<usize>| match &text[span.clone()] {
-        [b'"', inner @ .., b'"'] if !inner.contains(&b'"') => Some(span.start + 1..span.end - 1),
+        [b'"', inner @ .., b'"'] if !cells.has_inner_quotes || !inner.contains(&b'"') => {
+            Some(span.start + 1..span.end - 1)
+        }
         [b'"' | b' ', ..] => None,
         _ => Some(span),
     };

@@ -22,6 +22,8 @@ struct Scanner {
     is_quoted: bool,
     /// Whether the last block ended inside a cell, other than on a closing quote.
     is_mid_cell: bool,
+    ends_on_quote: bool,
+    has_inner_quotes: bool,
 }
 
 impl Scanner {
@@ -33,14 +35,17 @@ impl Scanner {
         let separators = block.bits_of(dialect.delimiter) | newlines;
         let mut quotes = block.bits_of(b'"');
         if quotes == 0 && !self.is_quoted {
-            self.is_mid_cell = !simd::ends_with(separators);
+            (self.is_mid_cell, self.ends_on_quote) = (!simd::ends_with(separators), false);
             return (separators, newlines);
         }
+        self.has_inner_quotes |= quotes & (quotes << 1 | u64::from(self.ends_on_quote)) != 0;
+        self.ends_on_quote = simd::ends_with(quotes);
         let mut excused = 0;
         let quoted = loop {
             let quoted = simd::quoted(quotes, self.is_quoted);
             let may_open = (separators | quotes) << 1 | u64::from(!self.is_mid_cell) | excused;
             let Some(stray) = simd::positions(quotes & quoted & !may_open).next() else { break quoted };
+            self.has_inner_quotes = true;
             if follows_only_spaces(&text[..start + stray], dialect) {
                 excused |= 1 << stray
             } else {
@@ -86,6 +91,8 @@ pub struct Cells {
     pub is_unterminated: bool,
     /// Whether it ends inside quotes.
     pub is_unclosed: bool,
+    /// Whether any cell may have a quote other than the two around it.
+    pub has_inner_quotes: bool,
 }
 
 impl Cells {
@@ -107,7 +114,7 @@ impl Cells {
             cells += separators.count_ones() as usize;
             rows += newlines.count_ones() as usize;
         }
-        self.is_unclosed = scanner.is_quoted;
+        (self.is_unclosed, self.has_inner_quotes) = (scanner.is_quoted, scanner.has_inner_quotes);
         self.is_unterminated = self.is_unclosed || text.last().is_some_and(|&last| last != dialect.newline);
         room(&mut self.starts, cells + 1)[0] = text.len() as u32 + 1;
         room(&mut self.first_cells, rows + 1)[0] = cells as u32 + 1;

@@ -49,6 +49,19 @@ pub fn follow<'p>(
     }
 }
 
+/// Python writes `NaN` and `Infinity`, which JSON lacks. Digits of the same length leave every value where it is.
+pub fn follow_past_nans<'p>(
+    text: &str,
+    record: Range<usize>,
+    paths: impl Iterator<Item = &'p str>,
+    found: &mut Vec<Option<Found<'p>>>,
+) -> Result<(), Invalid> {
+    let mended = text[record.clone()].replace("NaN", "111").replace("Infinity", "11111111");
+    follow(&mended, 0..mended.len(), paths, found)?;
+    found.iter_mut().flatten().for_each(|at| at.span = record.start + at.span.start..record.start + at.span.end);
+    Ok(())
+}
+
 /// Moves the paths that stand at `container` one step on. Returns whether no two keys answered to the same one.
 fn step_into<'p>(text: &str, container: Range<usize>, found: &mut [Option<Found<'p>>]) -> Result<bool, Invalid> {
     let mut going: Vec<(usize, &'p str, Option<Match<'p>>)> = Vec::with_capacity(found.len());

@@ -1,6 +1,5 @@
 //! Takes the wanted fields from JSON records, and from strings that hold JSON.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
@@ -8,9 +7,15 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::lookup::{self, Found, Invalid};
 use super::shapes::{Shapes, WINDOW};
 use crate::columns::{Cell, Columns};
+use crate::formats::simd::{self, BLOCK, Block};
 
 /// After this many unknown shapes in a row, only one record in this many is learnt from.
 const PATIENCE: usize = 32;
+
+const PADDING: &str = match str::from_utf8(&[b' '; WINDOW]) {
+    Ok(spaces) => spaces,
+    Err(_) => unreachable!(),
+};
 
 #[derive(Clone)]
 pub struct JsonReader<'p> {
@@ -48,7 +53,11 @@ impl<'p> JsonReader<'p> {
 
     /// Reads any record.
     pub(super) fn parse(&mut self, text: &str, record: Range<usize>) -> Result<(), Invalid> {
-        let is_plain = lookup::follow(text, record.clone(), self.paths.iter().map(|&(_, path)| path), &mut self.found)?;
+        let paths = self.paths.iter().map(|&(_, path)| path);
+        let is_plain = match lookup::follow(text, record.clone(), paths.clone(), &mut self.found) {
+            Err(Invalid::Syntax) => return lookup::follow_past_nans(text, record, paths, &mut self.found),
+            outcome => outcome?,
+        };
         self.misses_in_a_row += 1;
         if is_plain && (self.misses_in_a_row < PATIENCE || self.misses_in_a_row.is_multiple_of(PATIENCE)) {
             self.shapes.learn(text.as_bytes(), record, &self.found);
@@ -64,7 +73,7 @@ impl<'p> JsonReader<'p> {
             let field = self.paths[index].0;
             match &self.found[index] {
                 Some(Found { span, has_escapes, rest: "" }) => match bytes[span.start] {
-                    b'"' if *has_escapes => columns.push(field, Cell::Text(unescaped(&text[span.clone()]).as_bytes())),
+                    b'"' if *has_escapes => columns.push(field, Cell::Text(&unescaped(&text[span.clone()]))),
                     b'n' => columns.push(field, Cell::Null),
                     first => {
                         let quote = usize::from(first == b'"');
@@ -94,7 +103,7 @@ impl<'p> JsonReader<'p> {
                 self.embedded.push(Self::new(inside.collect()));
                 self.embedded.len() - 1
             });
-            self.embedded[position].read_embedded(unescaped(&text[string]).as_bytes(), columns);
+            self.embedded[position].read_embedded(&unescaped(&text[string]), columns);
         }
     }
 
@@ -108,7 +117,7 @@ impl<'p> JsonReader<'p> {
         text.clear();
         text.push_str(&super::lossy(value));
         let length = text.len();
-        text.extend([' '; WINDOW]);
+        text.push_str(PADDING);
         let is_recognised = dispatch!(Level::new(), simd => self.recognise(simd, text.as_bytes(), 0)) == Some(length);
         if is_recognised || self.parse(&text, 0..length).is_ok() {
             self.deliver(&text, columns);
@@ -119,7 +128,31 @@ impl<'p> JsonReader<'p> {
     }
 }
 
-/// A string with half a surrogate pair has no other spelling, and stays as it is.
-fn unescaped(string: &str) -> Cow<'_, str> {
-    sonic_rs::from_str::<String>(string).map_or(Cow::Borrowed(&string[1..string.len() - 1]), Cow::Owned)
+/// A string's value. One with half a surrogate pair has no other spelling, and stays as it is.
+fn unescaped(string: &str) -> Vec<u8> {
+    let inner = &string.as_bytes()[1..string.len() - 1];
+    dispatch!(Level::new(), simd => without_quote_escapes(simd, inner))
+        .unwrap_or_else(|| sonic_rs::from_str::<String>(string).map_or_else(|_| inner.to_vec(), String::into_bytes))
+}
+
+/// The parser starts afresh after each escape, and JSON inside a string has one every few bytes. `None` if any of them
+/// is not a quote's.
+#[inline(always)]
+fn without_quote_escapes<S: Simd>(simd: S, inner: &[u8]) -> Option<Vec<u8>> {
+    let padded = [inner, &[b' '; 2 * BLOCK]].concat();
+    let (mut value, mut length) = (vec![0; padded.len()], 0);
+    for start in (0..inner.len()).step_by(BLOCK) {
+        let mut from = start;
+        for backslash in
+            simd::positions(Block::at(simd, &padded, start).bits_of(b'\\')).map(|position| start + position)
+        {
+            (padded[backslash + 1] == b'"').then_some(())?;
+            value[length..][..BLOCK].copy_from_slice(&padded[from..][..BLOCK]);
+            (length, from) = (length + backslash - from, backslash + 1);
+        }
+        value[length..][..BLOCK].copy_from_slice(&padded[from..][..BLOCK]);
+        length += inner.len().min(start + BLOCK) - from;
+    }
+    value.truncate(length);
+    Some(value)
 }

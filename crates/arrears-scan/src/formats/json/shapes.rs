@@ -192,12 +192,20 @@ fn string_end<S: Simd>(simd: S, text: &[u8], mut at: usize) -> Option<(usize, bo
         let bytes = window(simd, text, at)?;
         let quotes = bytes.simd_eq(b'"').to_bitmask() as u32;
         let others = (bytes.simd_eq(b'\\') | bytes.simd_le(0x1f)).to_bitmask() as u32;
-        if quotes & others.wrapping_sub(1) & !others != 0 {
+        let is_ended_plainly = |quotes: u32, others: u32| quotes & others.wrapping_sub(1) & !others != 0;
+        if is_ended_plainly(quotes, others) {
+            return Some((at + quotes.trailing_zeros() as usize + 1, has_escapes));
+        }
+        has_escapes |= others != 0;
+        // JSON inside a string is dense with escaped quotes, so those are passed all at once. Any other backslash is
+        // among the others that remain, and stops the passing before the quote after it can be misjudged.
+        let escaping = bytes.simd_eq(b'\\').to_bitmask() as u32 & quotes >> 1;
+        let (quotes, others) = (quotes & !(escaping << 1), others & !escaping);
+        if is_ended_plainly(quotes, others) {
             return Some((at + quotes.trailing_zeros() as usize + 1, has_escapes));
         }
         at += others.trailing_zeros() as usize;
         if others != 0 {
-            has_escapes = true;
             at += match &text[at..] {
                 [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
                 [b'\\', b'u', hex @ ..] if hex.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
