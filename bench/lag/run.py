@@ -140,7 +140,8 @@ def klag_exporter(address: str, truth: Truth, fetches: int) -> Cost:
                 exporter.kill()
 
     def series(name: str) -> list[float]:
-        return [float(value) for value in re.findall(rf"^kafka_consumergroup_{name}{{.*}} (\S+)$", metrics, re.M)]
+        values = re.findall(rf"^kafka_consumergroup_{name}{{.*}} (\S+)$", metrics, re.MULTILINE)
+        return [float(value) for value in values]
 
     require(sum(series("group_lag")) == sum(truth.unread.values()), "klag-exporter's counts")
     ages = sum(age > 0 for age in series("group_lag_seconds"))

@@ -92,7 +92,7 @@ fn classic(group: describe_groups_response::DescribedGroup) -> Answer {
         let generation = subscription.map_or(-1, |subscription| subscription.generation_id);
         let held = assignment.into_iter().flat_map(|assignment| assignment.assigned_partitions);
         described.add(
-            new_member(&member.member_id, member.group_instance_id, &member.client_id, &member.client_host, generation),
+            new_member([member.member_id, member.client_id, member.client_host], member.group_instance_id, generation),
             held.map(|topic| (topic.topic, topic.partitions)),
         );
     }
@@ -104,10 +104,8 @@ fn consumer(group: consumer_group_describe_response::DescribedGroup) -> Answer {
     for member in group.members {
         described.add(
             new_member(
-                &member.member_id,
+                [member.member_id, member.client_id, member.client_host],
                 member.instance_id,
-                &member.client_id,
-                &member.client_host,
                 member.member_epoch,
             ),
             member.assignment.topic_partitions.into_iter().map(|topic| (topic.topic_name, topic.partitions)),
@@ -134,10 +132,8 @@ fn streams(group: streams_group_describe_response::DescribedGroup) -> Answer {
         });
         described.add(
             new_member(
-                &member.member_id,
+                [member.member_id, member.client_id, member.client_host],
                 member.instance_id,
-                &member.client_id,
-                &member.client_host,
                 member.member_epoch,
             ),
             held,
@@ -164,11 +160,11 @@ impl Described {
     }
 }
 
-fn new_member(id: &str, instance: Option<StrBytes>, client: &str, host: &str, epoch: i32) -> Member {
+fn new_member([id, client, host]: [StrBytes; 3], instance: Option<StrBytes>, epoch: i32) -> Member {
     Member {
-        id: id.to_owned(),
+        id: id.to_string(),
         instance: instance.map(|instance| instance.to_string()),
-        client: client.to_owned(),
+        client: client.to_string(),
         host: host.trim_start_matches('/').to_owned(),
         epoch: Some(epoch).filter(|epoch| *epoch >= 0),
     }
