@@ -2,5 +2,6 @@
 
 pub mod disorder;
 pub mod lag;
+pub mod message;
 pub mod time;
 pub mod words;
