@@ -1,6 +1,7 @@
 //! Brokers, each behind a cargo feature, and each read into the same [`Snapshot`].
 
 mod address;
+mod endpoint;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 mod selection;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 pub use address::{Address, Scheme};
 use arrears_core::lag::{Snapshot, Unknown};
+pub use endpoint::{Endpoint, Options};
 pub use selection::{Pattern, Selection};
 
 /// What one poll may spend.
@@ -39,11 +41,12 @@ pub enum Poller {
 }
 
 impl Poller {
-    /// A poller that connects when it is first used.
-    pub fn new(address: &Address, selection: Selection, limits: Limits) -> Self {
-        match address.scheme {
+    /// A poller that connects when it is first used, and reads up to `read_bytes` of records in a poll to find ages.
+    pub fn new(endpoint: &Endpoint, selection: Selection, read_bytes: u64) -> Self {
+        let limits = Limits { timeout: endpoint.timeout, read_bytes };
+        match endpoint.address.scheme {
             #[cfg(feature = "kafka")]
-            Scheme::Kafka => Self::Kafka(kafka::Poller::new(&address.hosts, selection, limits)),
+            Scheme::Kafka => Self::Kafka(kafka::Poller::new(endpoint, selection, limits)),
         }
     }
 

@@ -1,6 +1,7 @@
 //! The `arrears` command.
 
 mod commands;
+mod connection;
 mod flags;
 mod output;
 

@@ -6,7 +6,6 @@ mod failure;
 mod node;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrears_core::lag::{Cause, Unknown};
 use foldhash::HashMap;
@@ -19,7 +18,7 @@ pub use calls::Call;
 pub use failure::{Failure, check};
 pub use node::Node;
 
-use crate::Traffic;
+use crate::{Endpoint, Traffic};
 
 /// The brokers of one cluster.
 pub struct Cluster {
@@ -31,10 +30,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// A cluster that is reached through any of `hosts`, each `HOST:PORT`. Nothing connects yet.
-    pub fn new(hosts: &[String], timeout: Duration) -> Self {
-        let dialer = Arc::new(connection::Dialer::new(timeout));
-        let bootstrap = hosts.iter().map(|host| Node::new(host.clone(), &dialer)).collect();
+    /// A cluster that is reached through any of the hosts of `endpoint`. Nothing connects yet.
+    pub fn new(endpoint: &Endpoint) -> Self {
+        let dialer = Arc::new(connection::Dialer::new(endpoint.timeout));
+        let bootstrap = endpoint.address.hosts.iter().map(|host| Node::new(host.clone(), &dialer)).collect();
         Self { dialer, bootstrap, brokers: HashMap::default(), contact: None }
     }
 

@@ -16,7 +16,7 @@ use arrears_core::lag::{Cause, Cursor, Group, Position, Snapshot, Unknown};
 use arrears_core::words;
 
 use super::client::Cluster;
-use crate::{Limits, Pattern, Selection, Traffic};
+use crate::{Endpoint, Limits, Pattern, Selection, Traffic};
 
 /// Long enough for a new leader or coordinator to take over.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -32,8 +32,8 @@ pub struct Poller {
 }
 
 impl Poller {
-    pub(crate) fn new(hosts: &[String], selection: Selection, limits: Limits) -> Self {
-        let cluster = Cluster::new(hosts, limits.timeout);
+    pub(crate) fn new(endpoint: &Endpoint, selection: Selection, limits: Limits) -> Self {
+        let cluster = Cluster::new(endpoint);
         Self { cluster, selection, limits, samples: samples::Samples::default(), seen: Vec::new() }
     }
 

@@ -13,7 +13,7 @@ use tokio::time::MissedTickBehavior;
 
 use super::target::{self, Target};
 use crate::commands::Outcome;
-use crate::{flags, output};
+use crate::{connection, flags, output};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -31,7 +31,7 @@ pub struct Args {
     watch: bool,
 
     /// The time between readings under --watch
-    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = target::period, requires = "watch")]
+    #[arg(long, value_name = "DURATION", default_value = "5s", value_parser = connection::period, requires = "watch")]
     interval: Duration,
 
     /// Print JSON; under --watch, one line for each reading

@@ -1,14 +1,12 @@
 //! The flags that say which cluster to read, which part of it, and at what cost.
 
-use std::time::Duration;
-
-use anyhow::{anyhow, bail};
-use arrears_brokers::{Address, Limits, Pattern, Poller, Selection};
+use anyhow::bail;
+use arrears_brokers::{Pattern, Poller, Selection};
 use arrears_core::lag::Snapshot;
 use arrears_core::words;
 use arrears_view::terminal::paragraph;
 
-use crate::flags;
+use crate::connection::Connection;
 
 #[derive(clap::Args)]
 pub struct Target {
@@ -24,23 +22,22 @@ pub struct Target {
     #[arg(long = "topic", short, value_name = "TOPIC")]
     topics: Vec<String>,
 
-    /// How long a broker may take over one request, and over all its record reads
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = period)]
-    timeout: Duration,
-
     /// The most record data to read in one poll; 0 reads none, and gives counts without ages
     #[arg(long, value_name = "SIZE", default_value = "512MiB")]
     read_budget: bytesize::ByteSize,
+
+    #[command(flatten)]
+    connection: Connection,
 }
 
 impl Target {
     pub fn poller(&self) -> anyhow::Result<Poller> {
-        let address: Address = self.broker.parse().map_err(|reason| anyhow!("{reason}"))?;
+        let endpoint = self.connection.endpoint(&self.broker)?;
         let selection = Selection {
             groups: self.groups.iter().map(|group| group.as_str().into()).collect(),
-            topics: self.topics.iter().chain(&address.topic).map(|topic| topic.as_str().into()).collect(),
+            topics: self.topics.iter().chain(&endpoint.address.topic).map(|topic| topic.as_str().into()).collect(),
         };
-        Ok(Poller::new(&address, selection, Limits { timeout: self.timeout, read_bytes: self.read_budget.as_u64() }))
+        Ok(Poller::new(&endpoint, selection, self.read_budget.as_u64()))
     }
 }
 
@@ -67,12 +64,4 @@ fn unmatched(selection: &Selection, snapshot: &Snapshot) -> Option<String> {
         return Some(format!("{which} reads a topic that matches {}", quoted(pattern)));
     }
     groups.is_empty().then(|| "no group was found".to_owned())
-}
-
-/// Reads a duration that is not zero.
-pub fn period(typed: &str) -> Result<Duration, String> {
-    match flags::duration(typed)? {
-        0 => Err("give a duration above zero".to_owned()),
-        micros => Ok(Duration::from_micros(micros.unsigned_abs())),
-    }
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use arrears_brokers::kafka::client::Cluster;
 use arrears_brokers::kafka::topics;
+use arrears_brokers::{Endpoint, Options};
 use serde_json::{Value, json};
 
 use crate::support::kafka::{batch, heavy_batch, kafka};
@@ -124,7 +125,8 @@ fn reading_joins_no_group_and_creates_no_topic() {
     kafka().drive(json!({"do": "allow_only", "group": group, "operation": "describe"}));
     assert_age(&kafka().group(&group)["max_age_ms"], 30);
     assert_eq!(kafka().lag(&["--group", "absent-group", "--topic", "absent-topic"]).code, 2);
-    let mut cluster = Cluster::new(std::slice::from_ref(&kafka().address), Duration::from_secs(60));
+    let options = Options { timeout: Duration::from_secs(60), ..Options::default() };
+    let mut cluster = Cluster::new(&Endpoint::new(&kafka().url(), &options).unwrap());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     assert!(runtime.block_on(topics::describe(&mut cluster, &["absent-topic"]))[0].is_err());
 
