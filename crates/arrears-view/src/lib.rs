@@ -1,6 +1,9 @@
 //! Results as tables, plots, JSON and HTML. Nothing here decides anything.
 
+pub mod chart;
 pub mod disorder;
+pub mod document;
+pub mod html;
 pub mod json;
 pub mod lag;
 pub mod terminal;

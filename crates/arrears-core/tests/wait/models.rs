@@ -112,7 +112,7 @@ fn every_model_agrees_with_its_definition() {
                 assert_eq!(found, point(rows.iter().zip(&fronts), window, found.wait), "{context}");
             }
             let choice = &pricing.waits[1];
-            let versions = &choice.misses.iter().find(|(field, _)| field == "version").unwrap().1;
+            let versions = &choice.misses.iter().find(|misses| misses.field == "version").unwrap().values;
             assert_eq!(versions.iter().map(|miss| miss.lost).sum::<u64>(), choice.point.lost(), "{context}");
             for miss in versions {
                 let theirs = rows.iter().zip(&fronts).filter(|(row, _)| row.version == miss.value);
@@ -158,7 +158,10 @@ fn counts_outgrow_their_counters() {
     });
     let first = Row { event: 5 * SECOND, ..stream.0[0] };
     let pricing = Stream([vec![first], stream.0].concat()).price(question(Engine::Unnamed, None, &[SECOND]), 4096);
-    assert_eq!(pricing.waits[0].misses[1].1[0].lost, 150_000);
+    assert_eq!(
+        pricing.waits[0].misses.iter().find(|misses| misses.field == "version").unwrap().values[0].lost,
+        150_000
+    );
 }
 
 #[test]

@@ -4,6 +4,7 @@ use arrears_core::disorder::{Breakdown, FindingKind, Percentile, Profile, Summar
 use arrears_core::words::instant;
 use serde::{Serialize, Serializer};
 
+use super::populations;
 use crate::json::Millis;
 
 /// The result of `disorder` and `merge`.
@@ -23,6 +24,7 @@ pub struct Report<'p> {
     #[serde(skip_serializing_if = "Option::is_none")]
     transit: Option<Transit>,
     by: Ordered<Ordered<Figures>>,
+    populations: Vec<populations::Json>,
     findings: Vec<Finding>,
 }
 
@@ -148,6 +150,7 @@ impl<'p> From<&'p Profile> for Report<'p> {
             by: Ordered(
                 profile.breakdowns().into_iter().map(|(name, breakdown)| (name, segments(&breakdown))).collect(),
             ),
+            populations: profile.populations().iter().map(Into::into).collect(),
             findings: findings(profile),
         }
     }

@@ -1,4 +1,9 @@
 //! Views of a disorder profile.
 
+mod charts;
+pub mod compare;
 pub mod json;
+pub mod page;
+mod populations;
 pub mod text;
+pub mod wait;

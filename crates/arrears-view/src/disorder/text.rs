@@ -1,12 +1,15 @@
 //! A profile for a person to read at a glance.
 
-use arrears_core::disorder::{Breakdown, Finding, Histogram, Order, Percentile, Profile, Summary};
+use arrears_core::disorder::{Breakdown, Histogram, Order, Percentile, Profile, Summary};
 use arrears_core::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, WEEK};
 use arrears_core::words::{count, counted, duration, excerpt, instant, percent};
 
+use super::{page, populations};
+use crate::document::Document;
 use crate::terminal::{paragraph, table};
 
-const FIGURES: [&str; 7] = ["records", "out of order", "p50", "p95", "p99", "p99.9", "max"];
+pub(super) const FEW_RECORDS: &str = "* Too few records to tell this percentile from the maximum.";
+pub(super) const FIGURES: [&str; 7] = ["records", "out of order", "p50", "p95", "p99", "p99.9", "max"];
 const BAR_WIDTH: f64 = 40.0;
 /// The tops of the histogram's bars: round durations, each two to seven times the last.
 const BAR_TOPS: [Micros; 19] = [
@@ -31,22 +34,25 @@ const BAR_TOPS: [Micros; 19] = [
     30 * DAY,
 ];
 
-/// The figures, the histogram, the `top` worst values of each breakdown, and the findings.
+/// The figures, the histogram, the `top` worst values of each breakdown, the populations and the findings.
 pub fn report(profile: &Profile, top: usize) -> String {
-    let mut sections = vec![headline(profile), distributions(profile)];
+    let mut sections = vec![format!("{}\n{}\n", scope(profile), verdict(profile)), overall(profile)];
     if profile.disorder.max() > 0 {
         sections.push(histogram(&profile.disorder));
         sections.extend(profile.breakdowns().iter().filter_map(|(name, values)| breakdown(profile, name, values, top)));
     }
     if sections.iter().any(|section| section.contains("* ")) {
-        sections.push("* Too few records to tell this percentile from the maximum.\n".to_owned());
+        sections.push(format!("{FEW_RECORDS}\n"));
     }
-    sections.extend(findings(&profile.findings()));
+    let mut closing = Document::default();
+    closing.section("Populations", populations::blocks(profile));
+    closing.section("Findings", page::findings(profile));
+    sections.extend(Some(closing.text()).filter(|text| !text.is_empty()));
     sections.join("\n")
 }
 
 /// What was read, in what order, and over what time.
-pub fn scope(profile: &Profile) -> String {
+pub(super) fn scope(profile: &Profile) -> String {
     let order = match &profile.method.order {
         Order::Field(name) => format!("the order of `{}`", excerpt(name)),
         other => format!("{other} order"),
@@ -60,62 +66,65 @@ pub fn scope(profile: &Profile) -> String {
         .span
         .map(|span| format!(", from {} to {}", instant(span.first), instant(span.last)))
         .unwrap_or_default();
-    format!("{}{skipped} in {order}{span}.\n", counted(profile.records(), "record"))
+    format!("{}{skipped} in {order}{span}.", counted(profile.records(), "record"))
 }
 
-fn headline(profile: &Profile) -> String {
+pub(super) fn verdict(profile: &Profile) -> String {
     let disorder = profile.disorder.summary();
     let within = if profile.method.partition.is_some() { " on their own partition" } else { "" };
-    let verdict = match disorder.positive {
-        0 => format!("None arrived out of order{within}.\n"),
+    match disorder.positive {
+        0 => format!("None arrived out of order{within}."),
         out_of_order => format!(
-            "{} of {} ({}) arrived out of order{within}, by up to {}.\n",
+            "{} of {} ({}) arrived out of order{within}, by up to {}.",
             count(out_of_order),
             count(disorder.count),
             percent(disorder.positive_share()),
             duration(disorder.max),
         ),
-    };
-    scope(profile) + &verdict
+    }
 }
 
-fn distributions(profile: &Profile) -> String {
+/// The overall distributions' rows, and what each name means.
+pub(super) fn distributions(profile: &Profile) -> (Vec<Vec<String>>, Vec<(&'static str, String)>) {
     let mut rows = vec![row("disorder", &profile.disorder.summary())];
-    let mut legend = String::new();
-    if profile.method.partition.is_none() {
-        legend += "disorder: how far a record is behind the newest event time before it.\n";
-    } else {
-        legend += "disorder: how far a record is behind the newest event time before it on its partition.\n";
+    let within = if profile.method.partition.is_some() { " on its partition" } else { "" };
+    let mut legend = vec![("disorder", format!("how far a record is behind the newest event time before it{within}."))];
+    if profile.method.partition.is_some() {
         rows.extend(profile.merged.iter().map(|merged| row("merged", &merged.summary())));
-        legend += match profile.merged {
-            Some(_) => "merged:   the same, with one front over all partitions.\n",
-            None => "merged:   not measured, because nothing says how the partitions interleave.\n",
+        let meaning = match profile.merged {
+            Some(_) => "the same, with one front over all partitions.",
+            None => "not measured, because nothing says how the partitions interleave.",
         };
+        legend.push(("merged", meaning.to_owned()));
     }
     if let Some(transit) = &profile.transit {
         let mut cells = row("transit", &transit.summary());
         cells[2].clear();
         rows.push(cells);
-        legend += &match profile.ahead.count() {
-            0 => "transit:  receipt time minus event time.\n".to_owned(),
-            ahead => paragraph(
-                "transit:  ",
-                &format!(
-                    "receipt time minus event time; zero for {} ahead of receipt, by up to {}.",
-                    counted(ahead, "record"),
-                    duration(profile.ahead.max())
-                ),
+        let ahead = match profile.ahead.count() {
+            0 => String::new(),
+            ahead => format!(
+                "; zero for {} ahead of receipt, by up to {}",
+                counted(ahead, "record"),
+                duration(profile.ahead.max())
             ),
         };
+        legend.push(("transit", format!("receipt time minus event time{ahead}.")));
     }
-    figures_table("", rows) + "\n" + &legend
+    (rows, legend)
+}
+
+fn overall(profile: &Profile) -> String {
+    let (rows, legend) = distributions(profile);
+    let legend = legend.iter().map(|(name, meaning)| paragraph(&format!("{:10}", format!("{name}:")), meaning));
+    figures_table("", rows) + "\n" + &legend.collect::<String>()
 }
 
 fn figures_table(heading: &str, rows: Vec<Vec<String>>) -> String {
     table(&[&[heading][..], &FIGURES].concat(), rows, 1..FIGURES.len() + 1)
 }
 
-fn row(name: &str, summary: &Summary) -> Vec<String> {
+pub(super) fn row(name: &str, summary: &Summary) -> Vec<String> {
     let mark = |percentile| if summary.supports(percentile) { "" } else { "*" };
     let percentiles = Percentile::ALL
         .into_iter()
@@ -167,10 +176,4 @@ fn breakdown(profile: &Profile, name: &str, breakdown: &Breakdown, top: usize) -
         hidden => format!("and {} more with a p99 no worse (see --top)\n", count(hidden as u64)),
     };
     Some(figures_table(&heading, rows) + &rest)
-}
-
-/// The findings as a list, if there are any.
-pub fn findings(findings: &[Finding]) -> Option<String> {
-    let items: String = findings.iter().map(|finding| paragraph("- ", &finding.message)).collect();
-    (!items.is_empty()).then(|| format!("Findings\n{items}"))
 }

@@ -1,8 +1,13 @@
 //! The commands that read files, run as a user runs them.
 
 mod bad_input;
+mod compare;
+mod engines;
 mod formats;
 mod harness;
 mod order;
+mod populations;
 mod profiles;
+mod report;
 mod spellings;
+mod wait;

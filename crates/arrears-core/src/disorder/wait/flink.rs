@@ -6,15 +6,20 @@
 
 use super::NEVER;
 use super::holds::{Holds, Stall};
-use super::least::{ABSENT, Least};
+use super::least::Least;
 use crate::time::Micros;
+
+#[derive(Debug, Clone, Copy)]
+struct Partition {
+    front: Micros,
+    /// When it turns idle, or [`NEVER`] while it takes no part in the watermark.
+    idle_after: Micros,
+}
 
 #[derive(Debug, Clone)]
 pub struct Flink {
     idle_timeout: Option<Micros>,
-    fronts: Vec<Micros>,
-    /// When each partition last delivered. Empty without an idle timeout.
-    heard: Vec<Micros>,
+    by_id: Vec<Partition>,
     /// Only the first one matters, so the others are brought up to date when they get there.
     least: Least,
     /// The partition with the least front, and the time after which it is idle.
@@ -40,8 +45,7 @@ impl Flink {
     pub fn new(idle_timeout: Option<Micros>) -> Self {
         Self {
             idle_timeout,
-            fronts: Vec::new(),
-            heard: Vec::new(),
+            by_id: Vec::new(),
             least: Least::default(),
             holder: (0, Micros::MAX),
             watermark: NEVER,
@@ -65,7 +69,7 @@ impl Flink {
 
     /// Moves the clock to the next record's receipt. Only idleness needs it.
     #[inline]
-    pub fn tick(&mut self, partition: u32, receipt: Micros) {
+    pub fn tick(&mut self, receipt: Micros) {
         self.now = self.now.max(receipt);
         if self.opening_records.is_none() && self.start.is_some_and(|(_, opening_ends)| self.now > opening_ends) {
             self.end_opening();
@@ -73,10 +77,6 @@ impl Flink {
         if self.now > self.holder.1 {
             self.settle();
         }
-        if partition as usize >= self.heard.len() {
-            self.heard.resize(partition as usize + 1, NEVER);
-        }
-        self.heard[partition as usize] = self.now;
     }
 
     /// Takes a record, and returns the front that it meets.
@@ -87,35 +87,46 @@ impl Flink {
         if Holds::samples(self.records) && met > NEVER {
             self.holds.sample(self.holder.0, self.newest - met);
         }
-        if self.least.get(partition) == ABSENT {
-            self.join(partition, event);
-        } else {
-            let front = &mut self.fronts[partition as usize];
-            *front = event.max(*front);
-            if partition == self.holder.0 {
-                self.settle();
+        let idle_after = self.deadline();
+        match self.by_id.get_mut(partition as usize) {
+            Some(known) if known.idle_after != NEVER => {
+                *known = Partition { front: known.front.max(event), idle_after };
+                if partition == self.holder.0 {
+                    self.settle();
+                }
             }
+            _ => self.join(partition, event),
         }
         self.newest = self.newest.max(event);
         self.records += 1;
         met
     }
 
+    /// When a partition that delivers now and never again turns idle.
+    #[inline]
+    fn deadline(&self) -> Micros {
+        self.idle_timeout.map_or(Micros::MAX, |timeout| self.now + timeout)
+    }
+
     /// A partition delivers for the first time, or returns from idleness.
     #[inline(never)]
     fn join(&mut self, partition: u32, event: Micros) {
         let index = partition as usize;
-        self.fronts.resize(self.fronts.len().max(index + 1), NEVER);
-        if self.fronts[index] == NEVER {
+        let is_new = self.by_id.get(index).is_none_or(|known| known.front == NEVER);
+        if is_new {
+            self.by_id.resize(self.by_id.len().max(index + 1), Partition { front: NEVER, idle_after: NEVER });
             self.void_opening(partition, event);
         }
-        self.fronts[index] = self.fronts[index].max(event);
-        self.least.set(partition, self.fronts[index]);
-        self.settle();
+        let front = self.by_id[index].front.max(event);
+        self.by_id[index] = Partition { front, idle_after: self.deadline() };
+        self.least.insert(partition, front);
+        if is_new || self.least.first() == Some((partition, front)) {
+            self.settle();
+        }
     }
 
     fn void_opening(&mut self, newcomer: u32, event: Micros) {
-        let opening_ends = self.idle_timeout.map_or(Micros::MAX, |timeout| self.now + timeout);
+        let opening_ends = self.deadline();
         let (first_event, _) = *self.start.get_or_insert((event, opening_ends));
         self.partitions += 1;
         self.last_newcomer = self.records;
@@ -140,18 +151,17 @@ impl Flink {
     #[inline]
     fn settle(&mut self) {
         let (holder, front) = loop {
-            let (partition, listed) = self.least.first();
-            if listed == ABSENT {
-                // With every partition idle, Flink flushes the greatest watermark.
-                break ((partition, Micros::MAX), self.newest);
+            // With every partition idle, Flink flushes the greatest watermark.
+            let Some((id, listed)) = self.least.first() else { break ((self.holder.0, Micros::MAX), self.newest) };
+            let partition = &mut self.by_id[id as usize];
+            if self.now > partition.idle_after {
+                partition.idle_after = NEVER;
+                self.least.remove_first();
+            } else if partition.front > listed {
+                self.least.delay_first(partition.front);
+            } else {
+                break ((id, partition.idle_after), listed);
             }
-            let index = partition as usize;
-            let idle_after = self.idle_timeout.map_or(Micros::MAX, |timeout| self.heard[index] + timeout);
-            let current = if self.now > idle_after { ABSENT } else { self.fronts[index] };
-            if current == listed {
-                break ((partition, idle_after), current);
-            }
-            self.least.set(partition, current);
         };
         if front > self.watermark {
             self.end_stall(false);

@@ -3,6 +3,7 @@
 //! An engine is a definition of the front F. At delay D a record is late when its event time is below F − D, and
 //! dropped when its window ends at or below F − D. F does not depend on D, so one pass yields the whole curve.
 
+mod counted;
 mod counts;
 mod curve;
 mod engine;
@@ -19,7 +20,7 @@ pub use curve::{Curve, Nine};
 pub use engine::{Basis, Engine, Missing};
 pub use holds::{Held, Holder, MAX_HELD};
 pub use ladder::ROUND_WAITS;
-pub use pricing::{Choice, MaxLoss, Miss, Point, Pricing, Question, Separately};
+pub use pricing::{Choice, MaxLoss, Miss, Misses, Point, Pricing, Question, Separately};
 pub use setting::Setting;
 pub use waiter::Waiter;
 

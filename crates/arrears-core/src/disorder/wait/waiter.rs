@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use super::counted::Counted;
 use super::counts::Counts;
 use super::flink::Flink;
 use super::ladder::Ladder;
-use super::pricing::Counted;
 use super::spark::Spark;
 use super::{Basis, Engine, Missing, Pricing, Question};
 use crate::disorder::breakdown::Positives;
@@ -122,7 +122,7 @@ impl Waiter {
             Front::Own(fronts) => self.behind.gather(timed.map(|(event, partition)| fronts.advance(partition, event))),
             Front::Flink(flink) if follows_arrival => {
                 self.behind.gather(timed.zip(&records.receipt[rows]).map(|((event, partition), &receipt)| {
-                    flink.tick(partition, receipt);
+                    flink.tick(receipt);
                     flink.advance(partition, event) - event
                 }))
             }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use arrears_scan::load_profile;
 
-use super::disorder::ResultArgs;
+use super::result::ResultArgs;
 use crate::commands::Outcome;
 
 /// Join saved profiles that were measured the same way
@@ -23,6 +23,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> anyhow::Result<Outcome> {
+        self.result.check_spares(&self.profiles)?;
         let mut loaded =
             self.profiles.iter().map(|path| Ok((path, load_profile(path)?))).collect::<anyhow::Result<Vec<_>>>()?;
         // In order of time, so that a day that falls between two others is not taken to overlap them.
@@ -34,6 +35,7 @@ impl Args {
                 .merge(profile)
                 .with_context(|| format!("cannot merge {} and {}", first.display(), path.display()))?;
         }
-        self.result.deliver(&merged)
+        let names: Vec<_> = self.profiles.iter().map(|path| path.display().to_string()).collect();
+        self.result.deliver(&merged, &names.join(", "))
     }
 }

@@ -1,14 +1,20 @@
 //! The commands about a source's disorder.
 
+mod compare;
 mod disorder;
 mod input;
 mod merge;
+mod result;
+mod values;
+mod wait;
 
 use super::Outcome;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Disorder(Box<disorder::Args>),
+    Wait(Box<wait::Args>),
+    Compare(compare::Args),
     Merge(merge::Args),
 }
 
@@ -16,6 +22,8 @@ impl Command {
     pub fn run(self) -> anyhow::Result<Outcome> {
         match self {
             Self::Disorder(args) => args.run(),
+            Self::Wait(args) => args.run(),
+            Self::Compare(args) => args.run(),
             Self::Merge(args) => args.run(),
         }
     }
