@@ -61,6 +61,28 @@ impl Interleaving {
     }
 }
 
+/// Keys that interleave a topic's partitions by receipt, and never reorder the records of one.
+pub struct ReceiptKeys(Vec<Micros>);
+
+impl ReceiptKeys {
+    /// Ties go by partition, so that the order in which answers happened to come cannot show in a result.
+    const TIE_BITS: u32 = 10;
+
+    pub fn new(partitions: u32) -> Self {
+        Self(vec![0; partitions as usize])
+    }
+
+    pub fn of(&mut self, partition: usize, receipts: &[Micros]) -> Vec<Micros> {
+        let (latest, tie) = (&mut self.0[partition], partition as i64 % (1 << Self::TIE_BITS));
+        let key = |&receipt: &Micros| {
+            // A new leader's clock may be behind the old one's.
+            *latest = receipt.min(Micros::MAX >> Self::TIE_BITS).max(*latest);
+            *latest << Self::TIE_BITS | tie
+        };
+        receipts.iter().map(key).collect()
+    }
+}
+
 pub fn refusal(evidence: NotArrivalOrder, inputs: &[Input], names: &Names, is_partitioned: bool) -> Error {
     let problem = match evidence {
         NotArrivalOrder::NewestFirst { file } => format!("{}: the newest records come first", inputs[file].name),

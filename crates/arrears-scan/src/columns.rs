@@ -127,6 +127,7 @@ pub struct Columns<'p> {
     columns: Vec<Column<'p>>,
     absences: Vec<usize>,
     rejected: u64,
+    passed_over: u64,
     examples: Vec<Fault>,
 }
 
@@ -154,6 +155,7 @@ impl<'p> Columns<'p> {
             columns: columns.collect(),
             absences: vec![0; plan.fields.len()],
             rejected: 0,
+            passed_over: 0,
             examples: Vec::new(),
         }
     }
@@ -210,6 +212,11 @@ impl<'p> Columns<'p> {
         }
     }
 
+    /// Counts a record that has nothing in it, such as a tombstone.
+    pub fn pass_over(&mut self) {
+        self.passed_over += 1;
+    }
+
     /// Counts a record that is unreadable as a whole, and so has no row.
     pub fn reject(&mut self, describe: impl FnOnce() -> Fault) {
         self.rejected += 1;
@@ -220,7 +227,8 @@ impl<'p> Columns<'p> {
 
     /// Drops the rows that lack a time or are not selected. `offset_of` gives a row's line or record within the chunk.
     pub fn finish(mut self, rows: usize, extent: usize, offset_of: impl Fn(usize) -> usize) -> Result<Batch, Fault> {
-        let mut batch = Batch { unreadable: self.rejected, extent: extent as u64, ..Batch::default() };
+        let mut batch =
+            Batch { unreadable: self.rejected, lacking: self.passed_over, extent: extent as u64, ..Batch::default() };
         batch.present = self.absences.iter().map(|&absences| absences < rows).collect();
         let mut needs_sifting = self.plan.select.is_some();
         for (column, field) in self.columns.into_iter().zip(&self.plan.fields) {

@@ -4,6 +4,7 @@ use arrears_core::disorder::Skipped;
 use arrears_core::words::{count, counted, excerpt, percent};
 
 use crate::columns::{Batch, MAX_EXAMPLES};
+use crate::origin::Origin;
 use crate::reading::Place;
 use crate::{Error, Result, Source, field, sample};
 
@@ -30,7 +31,7 @@ impl<'s> Intake<'s> {
         }
     }
 
-    pub fn count(&mut self, batch: &Batch, place: &Place<'_>, bytes_read: u64) -> Result<()> {
+    pub fn count(&mut self, batch: &Batch, place: &Place<'_>, read: u64) -> Result<()> {
         self.records += batch.times[0].len() as u64;
         self.unselected += batch.unselected;
         self.skipped.lacking += batch.lacking;
@@ -40,7 +41,7 @@ impl<'s> Intake<'s> {
         self.skipped.examples.extend(batch.examples.iter().take(room).map(|example| place.describe(example)));
 
         // Stop once even a flawless remainder could not bring the share near the limit.
-        let share_read = || self.source.size_bytes().map_or(0.0, |size| bytes_read as f64 / size as f64);
+        let share_read = || self.source.origin.size().map_or(0.0, |size| read as f64 / size as f64);
         if self.skipped.unreadable >= HOPELESS_UNREADABLE && self.unreadable_share() * share_read() > 0.05 {
             return Err(self.too_many_unreadable());
         }
@@ -53,12 +54,17 @@ impl<'s> Intake<'s> {
             return Err(self.too_many_unreadable());
         }
         if self.taken() + self.unselected == 0 {
-            return Err(Error(format!("{name}: it is empty, with no records. Check that the export finished")));
+            return Err(Error(match self.source.origin {
+                Origin::Files(_) => format!("{name}: it is empty, with no records. Check that the export finished"),
+                Origin::Topic(_) => {
+                    format!("{name}: it is empty, or has no committed records between --since and --until")
+                }
+            }));
         }
         if let Some((wanted, _)) =
             self.source.plan.fields.iter().zip(&self.present).find(|(_, is_present)| !**is_present)
         {
-            let fields = sample::everything(&self.source.inputs, Some(&self.source.method.event_time))?;
+            let fields = sample::everything(&self.source.origin, Some(&self.source.method.event_time))?;
             let fields: Vec<_> = fields.into_iter().map(|(name, _)| name).collect();
             return Err(Error(format!("{name}: {}", field::unknown(wanted.flag, &wanted.name, &fields))));
         }

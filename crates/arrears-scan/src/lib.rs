@@ -14,6 +14,7 @@ mod intake;
 mod labels;
 mod limits;
 mod measure;
+mod origin;
 mod pipeline;
 mod plan;
 mod profile_file;

@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use arrears_core::disorder::{FileOrderCheck, Labels, Measure, Names, Order, Records, Skipped};
 use arrears_core::time::Micros;
 
-use crate::arrival::{self, Interleaving, Keyed};
+use crate::arrival::{self, Interleaving, Keyed, ReceiptKeys};
 use crate::columns::Batch;
 use crate::intake::Intake;
+use crate::origin::Origin;
 use crate::reading::Reading;
 use crate::sort::{RowLayout, Sorter};
 use crate::{Error, Result, Source};
@@ -16,8 +17,10 @@ use crate::{Error, Result, Source};
 /// How far a measurement has got.
 #[derive(Debug, Clone, Copy)]
 pub enum Progress {
-    /// This many bytes of the source have been read. It starts again if the source turns out to need sorting.
-    Reading(u64),
+    /// This many bytes have been read, of that many if it is known. It starts again if the source needs sorting.
+    Reading(u64, Option<u64>),
+    /// This many of a topic's offsets have been fetched, of that many.
+    Fetching(u64, u64),
     /// This many of that many records have come out of the sort.
     Sorting(u64, u64),
 }
@@ -50,8 +53,8 @@ type Report<'r> = &'r (dyn Fn(Progress) + Sync);
 impl Source {
     /// Measures every record. `new` is called again if the first attempt finds that the source has to be sorted.
     pub fn measure<M: Measure + Send>(&self, new: impl Fn() -> M, report: Report<'_>) -> Result<Scanned<M>> {
-        // A pipe cannot be read a second time, so it goes through the sort from the start.
-        if self.method.order == Order::File || self.size_bytes().is_some() {
+        // A pipe cannot be read a second time, and a topic's partitions never come interleaved by receipt.
+        if !self.has_order_key() || (self.method.order != Order::Offset && self.origin.size().is_some()) {
             match self.stream(new(), report) {
                 Ok(scanned) => return Ok(scanned),
                 Err(Stop::Failed(error)) => return Err(error),
@@ -63,16 +66,28 @@ impl Source {
 
     /// Whether the order holds across partitions, as far as can be told before reading.
     pub fn may_be_interleaved(&self) -> bool {
-        !self.is_order_assumed
+        match &self.origin {
+            Origin::Files(_) => !self.is_order_assumed,
+            Origin::Topic(table) => self.has_order_key() || table.topic.partitions() == 1,
+        }
+    }
+
+    /// Whether records are put in order by a value of theirs, and not simply taken as they come.
+    fn has_order_key(&self) -> bool {
+        match &self.origin {
+            Origin::Files(_) => self.method.order != Order::File,
+            Origin::Topic(table) => self.method.receipt_time.is_some() && table.topic.partitions() > 1,
+        }
     }
 
     fn stream<M: Measure + Send>(&self, measure: M, report: Report<'_>) -> std::result::Result<Scanned<M>, Stop> {
         let (mut ordered, mut last_key) = (self.ordered(measure), Micros::MIN);
-        let mut check = self.is_order_assumed.then(|| FileOrderCheck::new(self.inputs.len()));
-        let refusal =
-            |evidence, names: &Names| arrival::refusal(evidence, &self.inputs, names, self.method.partition.is_some());
+        let mut check = self.is_order_assumed.then(|| FileOrderCheck::new(self.origin.files().len()));
+        let refusal = |evidence, names: &Names| {
+            arrival::refusal(evidence, self.origin.files(), names, self.method.partition.is_some())
+        };
         let (names, skipped) = self.pass(report, |file, keyed, names| {
-            if self.method.order != Order::File && !continues_in_order(keyed.keys(), &mut last_key) {
+            if self.has_order_key() && !continues_in_order(keyed.keys(), &mut last_key) {
                 return Err(Stop::OutOfOrder);
             }
             if let Some(check) = &mut check {
@@ -91,8 +106,15 @@ impl Source {
             has_receipt: self.method.receipt_time.is_some(),
             by_fields: self.method.by.len(),
         });
+        let mut receipt_keys = match &self.origin {
+            Origin::Files(_) => None,
+            Origin::Topic(table) => Some(ReceiptKeys::new(table.topic.partitions())),
+        };
         let (mut ordered, mut total, mut done) = (self.ordered(measure), 0, 0);
-        let (names, skipped) = self.pass(report, |_, keyed, _| {
+        let (names, skipped) = self.pass(report, |part, mut keyed, _| {
+            if let Some(receipt_keys) = &mut receipt_keys {
+                keyed.keys = Some(receipt_keys.of(part, &keyed.records.receipt));
+            }
             total += keyed.records.len() as u64;
             sorter.push(&keyed).map_err(spill_failed)
         })?;
@@ -105,7 +127,7 @@ impl Source {
         Ok(ordered.finish(names, skipped, true))
     }
 
-    /// Reads every file once, in file order.
+    /// Reads everything once, as it is stored.
     fn pass<E: From<Error> + Send>(
         &self,
         report: Report<'_>,
@@ -113,12 +135,16 @@ impl Source {
     ) -> std::result::Result<(Names, Skipped), E> {
         let (mut names, mut intake, progress) =
             (Names::new(self.method.by.len()), Intake::new(self), AtomicU64::new(0));
-        Reading { inputs: &self.inputs, plan: &self.plan, threads: self.threads, progress: &progress }.run(
+        let size = self.origin.size();
+        Reading { origin: &self.origin, plan: &self.plan, threads: self.threads, progress: &progress }.run(
             |batch, place| {
-                let bytes_read = progress.load(Ordering::Relaxed);
-                report(Progress::Reading(bytes_read));
-                intake.count(&batch, place, bytes_read)?;
-                take(place.file, self.numbered(batch, &mut names), &names)
+                let read = progress.load(Ordering::Relaxed);
+                report(match &self.origin {
+                    Origin::Files(_) => Progress::Reading(read, size),
+                    Origin::Topic(_) => Progress::Fetching(read, size.unwrap_or(read)),
+                });
+                intake.count(&batch, place, read)?;
+                take(place.part.unwrap_or_default(), self.numbered(batch, &mut names), &names)
             },
         )?;
         Ok((names, intake.finish()?))

@@ -36,6 +36,11 @@ impl Plan {
         Self { fields: names.iter().map(as_text).collect(), select: None, is_sample: true }
     }
 
+    /// Each field's number and name.
+    pub fn paths(&self) -> Vec<(usize, &str)> {
+        self.fields.iter().map(|wanted| wanted.name.as_str()).enumerate().collect()
+    }
+
     pub fn batch_rows(&self) -> usize {
         if self.is_sample { 512 } else { BATCH_ROWS }
     }

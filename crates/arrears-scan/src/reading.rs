@@ -1,4 +1,4 @@
-//! One pass over all the files of a source, in order, keeping count of where it is.
+//! One pass over all the files or partitions of a source, in order, keeping count of where it is.
 
 use std::sync::atomic::AtomicU64;
 
@@ -7,6 +7,7 @@ use crate::columns::Batch;
 use crate::error::Fault;
 use crate::files::Input;
 use crate::formats::{self, Opening, Target, Task, Tasks};
+use crate::origin::Origin;
 use crate::pipeline::{self, Emit, Job};
 use crate::plan::Plan;
 
@@ -14,33 +15,37 @@ use crate::plan::Plan;
 const SMALL_FILE_BYTES: u64 = 4 << 20;
 
 /// The position of the batch in hand.
-pub struct Place<'i> {
-    pub file: usize,
-    input: &'i Input,
+pub struct Place<'o> {
+    origin: &'o Origin,
+    /// The number of its file or partition.
+    pub part: Option<usize>,
     unit: &'static str,
     position: u64,
 }
 
 impl Place<'_> {
     pub fn describe(&self, fault: &Fault) -> String {
+        let name = self.origin.part_name(self.part);
         match fault.offset.filter(|_| !self.unit.is_empty()) {
-            Some(offset) => format!("{}, {} {}: {}", self.input.name, self.unit, self.position + offset, fault.message),
-            None => format!("{}: {}", self.input.name, fault.message),
+            Some(offset) => format!("{name}, {} {}: {}", self.unit, self.position + offset, fault.message),
+            None => format!("{name}: {}", fault.message),
         }
     }
 }
 
 enum Event {
-    Opened { file: usize, start: (&'static str, u64) },
+    Opened { part: Option<usize>, start: (&'static str, u64) },
     Batch(Batch),
     Failed(Fault),
 }
 
+type Jobs<'j> = Box<dyn Iterator<Item = Job<'j, Event>> + Send + 'j>;
+
 pub struct Reading<'a> {
-    pub inputs: &'a [Input],
+    pub origin: &'a Origin,
     pub plan: &'a Plan,
     pub threads: usize,
-    /// Counts the bytes taken from the inputs.
+    /// Counts the bytes or offsets that have been taken.
     pub progress: &'a AtomicU64,
 }
 
@@ -51,16 +56,25 @@ impl Reading<'_> {
     ) -> Result<(), E> {
         let values_of =
             |input: &Input| self.plan.fields.iter().map(|wanted| input.folder_value(&wanted.name)).collect::<Vec<_>>();
-        let folder_values: Vec<_> = self.inputs.iter().map(values_of).collect();
-        let jobs = folder_values
-            .iter()
-            .enumerate()
-            .flat_map(|(file, values)| self.jobs(file, Target { plan: self.plan, folder_values: values }));
-        let mut place = Place { file: 0, input: &self.inputs[0], unit: "", position: 0 };
+        let folder_values: Vec<_> = self.origin.files().iter().map(values_of).collect();
+        let jobs: Jobs<'_> = match self.origin {
+            Origin::Files(_) => {
+                let targets = folder_values.iter().map(|values| Target { plan: self.plan, folder_values: values });
+                Box::new(targets.enumerate().flat_map(|(file, target)| self.jobs(file, target)))
+            }
+            Origin::Topic(table) => {
+                Box::new(table.tasks(self.plan, self.progress).map(|(partition, task)| -> Job<'_, Event> {
+                    let opened =
+                        Event::Opened { part: partition.map(|partition| partition as usize), start: ("offset", 0) };
+                    Box::new(move |emit| _ = emit(opened, 0) && perform(task, emit))
+                }))
+            }
+        };
+        let mut place = Place { origin: self.origin, part: None, unit: "", position: 0 };
         pipeline::run(self.threads, jobs, |event| {
             match event {
-                Event::Opened { file, start: (unit, position) } => {
-                    place = Place { file, input: &self.inputs[file], unit, position }
+                Event::Opened { part, start: (unit, position) } => {
+                    place = Place { origin: self.origin, part, unit, position }
                 }
                 Event::Failed(fault) => return Err(Error(place.describe(&fault)).into()),
                 Event::Batch(batch) => {
@@ -73,8 +87,9 @@ impl Reading<'_> {
         })
     }
 
-    fn jobs<'j>(&'j self, file: usize, target: Target<'j>) -> Box<dyn Iterator<Item = Job<'j, Event>> + Send + 'j> {
-        if self.inputs.len() > 1 && self.inputs[file].size.is_some_and(|size| size <= SMALL_FILE_BYTES) {
+    fn jobs<'j>(&'j self, file: usize, target: Target<'j>) -> Jobs<'j> {
+        if self.origin.files().len() > 1 && self.origin.files()[file].size.is_some_and(|size| size <= SMALL_FILE_BYTES)
+        {
             let whole_file: Job<'j, Event> = Box::new(move |emit| {
                 let (opened, mut tasks) = self.open(file, target);
                 let _ = emit(opened, 0) && tasks.all(|task| perform(task, emit));
@@ -92,11 +107,11 @@ impl Reading<'_> {
     fn open<'j>(&'j self, file: usize, target: Target<'j>) -> (Event, Tasks<'j>) {
         let known_field = self.plan.fields.first().map(|wanted| wanted.name.as_str());
         let opening = Opening { known_field, is_preview: self.plan.is_sample, progress: self.progress };
-        let opened =
-            formats::open(&self.inputs[file], opening).and_then(|table| Ok((table.start(), table.into_tasks(target)?)));
+        let opened = formats::open(&self.origin.files()[file], opening)
+            .and_then(|table| Ok((table.start(), table.into_tasks(target)?)));
         let (start, tasks) =
             opened.unwrap_or_else(|fault| (("", 0), Box::new(std::iter::once(formats::failing(fault)))));
-        (Event::Opened { file, start }, tasks)
+        (Event::Opened { part: Some(file), start }, tasks)
     }
 }
 

@@ -2,7 +2,9 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use arrears_core::message::Registry;
 use arrears_core::time::Micros;
 use jiff::tz::TimeZone;
 
@@ -31,6 +33,12 @@ pub struct Request {
     pub since: Option<Micros>,
     /// The first receipt time to leave out.
     pub until: Option<Micros>,
+    /// The Avro schema, `.proto` file or descriptor set of a topic's payloads.
+    pub schema: Option<PathBuf>,
+    /// Which Protobuf message of that schema they are.
+    pub schema_message: Option<String>,
+    /// Where to find the schemas that a topic's payloads name by id.
+    pub registry: Option<Arc<dyn Registry>>,
     /// How many threads to use, if not one for each core.
     pub threads: Option<NonZeroUsize>,
     /// The command as it was typed, which a suggestion to paste builds on.
@@ -50,6 +58,9 @@ impl Default for Request {
             zone: TimeZone::UTC,
             since: None,
             until: None,
+            schema: None,
+            schema_message: None,
+            registry: None,
             threads: None,
             command: String::new(),
         }

@@ -1,12 +1,17 @@
 //! An opened source: every guess and convention settled, ready to be measured.
 
 use std::num::NonZeroUsize;
+use std::ops::Range;
+use std::path::Path;
 
 use arrears_core::disorder::{Method, Order};
+use arrears_core::message::Topic;
 use arrears_core::time::Micros;
 use arrears_core::words::{excerpt, shell_word};
 
-use crate::files::{self, Input};
+use crate::files;
+use crate::formats::{BROKER_TIME, PARTITION, Part, STAMP, TopicTable};
+use crate::origin::Origin;
 use crate::plan::{Plan, Wanted};
 use crate::sample::{self, Values};
 use crate::time::Convention;
@@ -17,7 +22,7 @@ const MAX_THREADS: usize = 16;
 
 /// A source whose fields and order are known.
 pub struct Source {
-    pub(crate) inputs: Vec<Input>,
+    pub(crate) origin: Origin,
     pub(crate) plan: Plan,
     pub(crate) threads: usize,
     /// Whether file order was assumed, and so must be checked.
@@ -32,49 +37,80 @@ impl Source {
     /// Finds the files, and looks at their first records.
     pub fn open(request: &Request) -> Result<Self> {
         let mut notes = Vec::new();
-        let inputs = files::expand(&request.sources, &mut notes)?;
-        let (event_time, receipt_time) = time_fields(request, &inputs, &mut notes)?;
+        let origin = Origin::Files(files::expand(&request.sources, &mut notes)?);
+        let (event_time, receipt_time) = time_fields(request, &origin, &mut notes)?;
         let order = arrival::order(request.order.as_deref(), &event_time, receipt_time.as_deref())?;
         let is_order_assumed = receipt_time.is_none() && request.order.is_none();
         let partition = match &request.partition {
-            None => unnamed_partition(&sample::fields(&inputs, Some(&event_time))?, is_order_assumed, &mut notes),
+            None => unnamed_partition(&sample::fields(&origin, Some(&event_time))?, is_order_assumed, &mut notes),
             named => named.clone(),
         };
+        let select = selection(request, receipt_time.is_some())?;
         let by = distinct_breakdowns(&request.by, partition.as_deref());
         let method = Method { event_time, receipt_time, partition, by, order, zone: zone_name(request) };
-        let threads =
-            request.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
-        let plan = plan(&method, request, &inputs)?;
-        Ok(Self { inputs, plan, threads: threads.min(MAX_THREADS), is_order_assumed, method, notes })
+        Ok(Self { is_order_assumed, notes, ..Self::settled(origin, method, select, request) })
     }
 
-    /// The size of all the files, unless one is a pipe.
-    pub fn size_bytes(&self) -> Option<u64> {
-        self.inputs.iter().map(|input| input.size).sum()
+    /// Looks at a topic's first records. Unless a receipt time is named, `topic` must already be cut to the span.
+    pub fn open_topic(topic: Box<dyn Topic>, request: &Request) -> Result<Self> {
+        if request.order.as_ref().is_some_and(|order| !order.trim().eq_ignore_ascii_case("offset")) {
+            return Err(Error("a topic's arrival order is its offset order, so leave out --order".to_owned()));
+        }
+        let table = TopicTable::open(topic, request)?;
+        // A producer's stamp says nothing about receipt, so without the broker's there is none.
+        let receipt_time =
+            request.receipt_time.clone().or_else(|| table.has_broker_time().then(|| BROKER_TIME.to_owned()));
+        let partition = match request.partition.as_deref().map(|name| (name, table.part(name))) {
+            None | Some((_, Part::Partition)) => PARTITION,
+            Some((name, part)) if receipt_time.is_some() || table.topic.partitions() == 1 || part == Part::Key("") => {
+                name
+            }
+            Some(_) => return Err(Error(FRONTS_ACROSS_PARTITIONS.to_owned())),
+        };
+        let select = if request.receipt_time.is_some() { selection(request, true)? } else { None };
+        let event_time = request.event_time.clone().unwrap_or_else(|| STAMP.to_owned());
+        let by = distinct_breakdowns(&request.by, Some(partition));
+        let method = Method {
+            event_time,
+            receipt_time,
+            partition: Some(partition.to_owned()),
+            by,
+            order: Order::Offset,
+            zone: zone_name(request),
+        };
+        Ok(Self::settled(Origin::Topic(Box::new(table)), method, select, request))
+    }
+
+    fn settled(origin: Origin, method: Method, select: Option<Range<Micros>>, request: &Request) -> Self {
+        let threads =
+            request.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+        let plan = Plan { fields: wanted(&method, request, &origin), select, is_sample: false };
+        Self { origin, plan, threads: threads.min(MAX_THREADS), is_order_assumed: false, method, notes: Vec::new() }
     }
 
     /// Whether `path` is one of the files, under any name.
-    pub fn includes(&self, path: &std::path::Path) -> bool {
-        path.canonicalize().is_ok_and(|path| {
-            self.inputs.iter().any(|input| input.path.canonicalize().is_ok_and(|input| input == path))
-        })
+    pub fn includes(&self, path: &Path) -> bool {
+        let is = |other: &Path| {
+            self.origin.files().iter().any(|input| input.path.canonicalize().is_ok_and(|input| input == other))
+        };
+        path.canonicalize().is_ok_and(|path| is(&path))
     }
 
     /// The source in a few words, for messages.
     pub fn name(&self) -> String {
-        match self.inputs.as_slice() {
-            [only] => only.name.clone(),
-            all => format!("{} and {} more", all[0].name, all.len() - 1),
-        }
+        self.origin.name()
     }
 }
 
-fn time_fields(request: &Request, inputs: &[Input], notes: &mut Vec<String>) -> Result<(String, Option<String>)> {
+const FRONTS_ACROSS_PARTITIONS: &str = "--partition would keep fronts across the topic's own partitions, and nothing says how \
+    those interleave. Use --by for a breakdown, or give --receipt-time";
+
+fn time_fields(request: &Request, origin: &Origin, notes: &mut Vec<String>) -> Result<(String, Option<String>)> {
     if let Some(event_time) = &request.event_time {
         return Ok((event_time.clone(), request.receipt_time.clone()));
     }
     let (event_time, receipt_time) =
-        guess::times(&sample::everything(inputs, request.receipt_time.as_deref())?, request)?;
+        guess::times(&sample::everything(origin, request.receipt_time.as_deref())?, request)?;
     let receipt = receipt_time.as_ref().map(|name| format!(" --receipt-time {}", shell_word(name))).unwrap_or_default();
     notes.push(format!("Going by the field names: --event-time {}{receipt}", shell_word(&event_time)));
     Ok((event_time, receipt_time.or_else(|| request.receipt_time.clone())))
@@ -95,7 +131,7 @@ fn unnamed_partition(fields: &[String], is_order_assumed: bool, notes: &mut Vec<
 fn distinct_breakdowns(typed: &[String], partition: Option<&str>) -> Vec<String> {
     let mut by: Vec<String> = Vec::new();
     for name in typed {
-        let is_partition_again = name == "partition" && partition == Some("partition");
+        let is_partition_again = name == "partition" && matches!(partition, Some("partition" | PARTITION));
         if !by.contains(name) && !is_partition_again {
             by.push(name.clone());
         }
@@ -112,8 +148,7 @@ fn zone_name(request: &Request) -> String {
     }
 }
 
-fn plan(method: &Method, request: &Request, inputs: &[Input]) -> Result<Plan> {
-    let select = selection(method, request)?;
+fn wanted(method: &Method, request: &Request, origin: &Origin) -> Vec<Wanted> {
     let mut times = vec![(method.event_time.clone(), "--event-time")];
     times.extend(method.receipt_time.clone().map(|name| (name, "--receipt-time")));
     if let Order::Field(name) = &method.order {
@@ -121,7 +156,7 @@ fn plan(method: &Method, request: &Request, inputs: &[Input]) -> Result<Plan> {
     }
     let names: Vec<_> = times.iter().map(|(name, _)| name.clone()).collect();
     let has_pattern = request.time_formats.iter().any(|format| matches!(format, TimeFormat::Pattern(_)));
-    let samples = sample::times(inputs, &names, has_pattern);
+    let samples = sample::times(origin, &names, has_pattern);
     let formats = assign_formats(&request.time_formats, &samples);
 
     let times = times.into_iter().zip(&samples).zip(formats).map(|(((name, flag), values), format)| {
@@ -134,15 +169,15 @@ fn plan(method: &Method, request: &Request, inputs: &[Input]) -> Result<Plan> {
         .partition
         .iter()
         .map(label("--partition", true))
-        .chain(method.by.iter().map(label("--by", inputs.len() == 1)));
-    Ok(Plan { fields: times.chain(labels).collect(), select, is_sample: false })
+        .chain(method.by.iter().map(label("--by", origin.files().len() == 1)));
+    times.chain(labels).collect()
 }
 
-fn selection(method: &Method, request: &Request) -> Result<Option<std::ops::Range<Micros>>> {
+fn selection(request: &Request, has_receipt: bool) -> Result<Option<Range<Micros>>> {
     let span = request.since.unwrap_or(Micros::MIN)..request.until.unwrap_or(Micros::MAX);
-    match (request.since.or(request.until), &method.receipt_time) {
+    match (request.since.or(request.until), has_receipt) {
         (None, _) => Ok(None),
-        (_, None) => Err(Error(
+        (_, false) => Err(Error(
             "--since and --until select by arrival, so they need --receipt-time. Selecting by event time would cut off \
              the records that arrive latest"
                 .to_owned(),

@@ -6,6 +6,7 @@
 use std::fmt::Display;
 
 use arrears_core::lag::{Cause, Unknown};
+use arrears_core::message::Header;
 use arrears_core::time::{MILLISECOND, Micros};
 use bytes::Buf;
 
@@ -15,11 +16,14 @@ use super::codec;
 const PREFIX_BYTES: usize = 12;
 const HEADER_BYTES: usize = 61;
 const MAGIC_AT: usize = 16;
+/// The checksum covers all that follows it.
+const CHECKSUM_AT: usize = 17;
 
 const CODEC: i16 = 0b111;
 const BROKER_TIME: i16 = 1 << 3;
 const TRANSACTIONAL: i16 = 1 << 4;
 const CONTROL: i16 = 1 << 5;
+const DELETE_HORIZON: i16 = 1 << 6;
 
 /// The whole batches at the start of `data`, in order. It ends after an error.
 pub fn batches(mut data: &[u8]) -> impl Iterator<Item = Result<Batch<'_>, Unknown>> {
@@ -48,7 +52,7 @@ pub struct Batch<'a> {
     pub producer_id: i64,
     attributes: i16,
     base_stamp_ms: i64,
-    body: &'a [u8],
+    whole: &'a [u8],
 }
 
 impl<'a> Batch<'a> {
@@ -57,7 +61,7 @@ impl<'a> Batch<'a> {
             let reason = format!("the records are in message format {magic}, and only format 2 (Kafka 0.11) is read");
             return Err(Unknown::new(Cause::Unreadable, reason));
         }
-        let (header, body) = whole.split_at_checked(HEADER_BYTES).ok_or_else(|| corrupt("its header is cut short"))?;
+        let header = whole.get(..HEADER_BYTES).ok_or_else(|| corrupt("its header is cut short"))?;
         let at = |position: usize| &header[position..];
         let (start, span, count) = (at(0).get_i64(), i64::from(at(23).get_i32()) + 1, at(57).get_u32());
         let end = start.checked_add(span).filter(|_| start >= 0 && span >= i64::from(count).max(1));
@@ -69,13 +73,13 @@ impl<'a> Batch<'a> {
             producer_id: at(43).get_i64(),
             attributes: at(21).get_i16(),
             base_stamp_ms: at(27).get_i64(),
-            body,
+            whole,
         })
     }
 
     /// Its size on the wire.
     pub fn bytes(&self) -> usize {
-        HEADER_BYTES + self.body.len()
+        self.whole.len()
     }
 
     /// Whether the broker stamped it (`LogAppendTime`).
@@ -98,6 +102,18 @@ impl<'a> Batch<'a> {
         i64::from(self.count) < self.end - self.start
     }
 
+    /// Whether its records' stamps are still the producers'. Under `LogAppendTime` they are, until compaction rewrites
+    /// the batch with the broker's time on every record.
+    pub fn has_producer_stamps(&self) -> bool {
+        !self.has_broker_time() || !(self.has_gaps() || self.attributes & DELETE_HORIZON != 0)
+    }
+
+    /// Checks its checksum.
+    pub fn verify(&self) -> Result<(), Unknown> {
+        let mut covered = &self.whole[CHECKSUM_AT..];
+        if covered.get_u32() == crc_fast::crc32_iscsi(covered) { Ok(()) } else { Err(corrupt("its checksum is wrong")) }
+    }
+
     /// Its records, decompressed into `buffer` if need be. Stop at the first error.
     pub fn records<'b>(
         &self,
@@ -106,11 +122,13 @@ impl<'a> Batch<'a> {
     where
         'a: 'b,
     {
-        let mut rest = codec::decompress(self.attributes & CODEC, self.body, buffer).map_err(corrupt)?;
+        let mut rest =
+            codec::decompress(self.attributes & CODEC, &self.whole[HEADER_BYTES..], buffer).map_err(corrupt)?;
         let batch = *self;
         Ok((0..self.count).map(move |_| batch.record(&mut rest).ok_or_else(|| corrupt("a record is malformed"))))
     }
 
+    #[inline]
     fn record<'b>(&self, data: &mut &'b [u8]) -> Option<Record<'b>> {
         let length = usize::try_from(varint(data)?).ok()?;
         let (_attributes, mut rest) = data.split_off(..length)?.split_first()?;
@@ -131,7 +149,35 @@ pub struct Record<'a> {
     pub contents: &'a [u8],
 }
 
+/// A key or a payload, either of which may be null.
+pub type Nullable<'a> = Option<&'a [u8]>;
+
+impl<'a> Record<'a> {
+    /// Its key and its payload. Its headers are added to `headers`, if that is given.
+    #[inline]
+    pub fn open(&self, headers: Option<&mut Vec<Header<'a>>>) -> Result<(Nullable<'a>, Nullable<'a>), Unknown> {
+        let mut rest = self.contents;
+        let open = || {
+            let (key, payload) = (nullable(&mut rest)?, nullable(&mut rest)?);
+            if let Some(headers) = headers {
+                for _ in 0..varint(&mut rest)? {
+                    headers.push((nullable(&mut rest)??, nullable(&mut rest)?));
+                }
+            }
+            Some((key, payload))
+        };
+        open().ok_or_else(|| corrupt("a record is malformed"))
+    }
+}
+
+/// Takes a length and that many bytes off the front of `data`. A negative length is null.
+#[inline]
+fn nullable<'a>(data: &mut &'a [u8]) -> Option<Nullable<'a>> {
+    usize::try_from(varint(data)?).map_or(Some(None), |length| data.split_off(..length).map(Some))
+}
+
 /// Takes a zigzag varint off the front of `data`.
+#[inline]
 fn varint(data: &mut &[u8]) -> Option<i64> {
     let mut zigzag = 0;
     for shift in (0..64).step_by(7) {

@@ -1,8 +1,10 @@
 //! Decompression of a batch's records, under a cap.
 
+use std::cell::RefCell;
 use std::io::{self, Read};
 
 use bytes::Buf;
+use zstd::zstd_safe::{DCtx, ResetDirective};
 
 /// The most that one batch may grow to. Producers cap theirs near 1 MB by default.
 const DECOMPRESSED_BYTES: usize = 128 << 20;
@@ -10,6 +12,11 @@ const DECOMPRESSED_BYTES: usize = 128 << 20;
 /// The start of Snappy as the Java client frames it. Two version numbers follow.
 const XERIAL_MAGIC: &[u8] = b"\x82SNAPPY\0";
 const XERIAL_HEADER_BYTES: usize = 16;
+
+thread_local! {
+    /// Making one takes longer than decompressing a batch does.
+    static ZSTD: RefCell<DCtx<'static>> = RefCell::default();
+}
 
 /// Returns the plain form of `data`, which is either `data` itself or the contents of `buffer`.
 pub(super) fn decompress<'a>(codec: i16, data: &'a [u8], buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
@@ -19,7 +26,11 @@ pub(super) fn decompress<'a>(codec: i16, data: &'a [u8], buffer: &'a mut Vec<u8>
         1 => read_capped(flate2::bufread::MultiGzDecoder::new(data), buffer)?,
         2 => snappy(data, buffer)?,
         3 => read_capped(lz4_flex::frame::FrameDecoder::new(data), buffer)?,
-        4 => read_capped(zstd::Decoder::with_buffer(data)?, buffer)?,
+        4 => ZSTD.with_borrow_mut(|context| {
+            // The last batch may have left it in the middle of a frame.
+            context.reset(ResetDirective::SessionOnly).map_err(|_| io::Error::other("zstd cannot be reset"))?;
+            read_capped(zstd::Decoder::with_context(data, context), buffer)
+        })?,
         _ => return Err(io::Error::other(format!("compression type {codec} is unknown"))),
     }
     Ok(buffer)

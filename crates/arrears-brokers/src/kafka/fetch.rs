@@ -3,6 +3,7 @@
 use arrears_core::lag::{Cause, Unknown};
 use bytes::Bytes;
 use foldhash::HashSet;
+use kafka_protocol::ResponseError;
 use kafka_protocol::messages::FetchRequest;
 use kafka_protocol::messages::fetch_request::{FetchPartition, FetchTopic};
 use kafka_protocol::messages::fetch_response::PartitionData;
@@ -24,6 +25,8 @@ pub struct Window<'a> {
 
 /// What one partition returned.
 pub struct Fetched {
+    /// The partition's last stable offset when it was read.
+    pub stable: i64,
     data: Bytes,
     /// The first offset and the producer of each aborted transaction, the latest first.
     aborted: Vec<(i64, i64)>,
@@ -35,7 +38,7 @@ impl Fetched {
         let listed = answer.aborted_transactions.iter().flatten();
         let mut aborted: Vec<_> = listed.map(|aborted| (aborted.first_offset, aborted.producer_id.0)).collect();
         aborted.sort_unstable_by(|one, other| other.cmp(one));
-        Ok(Self { data: answer.records.unwrap_or_default(), aborted })
+        Ok(Self { stable: answer.last_stable_offset, data: answer.records.unwrap_or_default(), aborted })
     }
 
     /// Its size on the wire.
@@ -63,6 +66,21 @@ impl Fetched {
 
 /// Reads each window from its leader without waiting for new records, and answers in the same order.
 pub async fn fetch(leader: &Node, isolation: Isolation, windows: &[Window<'_>]) -> Vec<Result<Fetched, Unknown>> {
+    fetch_within(leader, isolation, windows, windows.iter().map(|window| window.bytes).sum()).await
+}
+
+/// Whether a fetch failed because the offset is outside the log.
+pub fn is_out_of_range(unknown: &Unknown) -> bool {
+    check(ResponseError::OffsetOutOfRange.code(), "").as_ref() == Err(unknown)
+}
+
+/// [`fetch`], with the windows filled in order until the answer holds `total_bytes`.
+pub async fn fetch_within(
+    leader: &Node,
+    isolation: Isolation,
+    windows: &[Window<'_>],
+    total_bytes: usize,
+) -> Vec<Result<Fetched, Unknown>> {
     let clamped = |bytes: usize| i32::try_from(bytes).unwrap_or(i32::MAX);
     let topics = by_topic(windows.iter().map(|window| {
         let wanted = FetchPartition::default()
@@ -74,7 +92,7 @@ pub async fn fetch(leader: &Node, isolation: Isolation, windows: &[Window<'_>]) 
     let topics =
         topics.map(|(name, partitions)| FetchTopic::default().with_topic(text(name)).with_partitions(partitions));
     let request = FetchRequest::default()
-        .with_max_bytes(clamped(windows.iter().map(|window| window.bytes).sum()))
+        .with_max_bytes(clamped(total_bytes))
         .with_isolation_level(isolation as i8)
         .with_topics(topics.collect());
 

@@ -5,6 +5,7 @@ pub mod client;
 mod codec;
 pub mod fetch;
 mod lag;
+pub mod scan;
 pub mod topics;
 
 pub use lag::Poller;

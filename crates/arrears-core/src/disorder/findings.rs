@@ -136,10 +136,10 @@ fn implausible_time(profile: &Profile) -> Option<String> {
 }
 
 fn already_sorted(profile: &Profile) -> Option<String> {
-    let by_receipt = profile.method.order == Order::Receipt;
+    let by_receipt = matches!(profile.method.order, Order::Receipt | Order::Offset);
     let partitions_differ = by_receipt && profile.merged.as_ref().is_some_and(|merged| merged.max() > 0);
     let doubt = if by_receipt {
-        "Check that the event time is set by the producer, and not on receipt."
+        "Check that the event time is when the thing happened, and not when it was sent or received."
     } else {
         "If the export was sorted by event time, the disorder is erased: give --receipt-time, or export in arrival order."
     };

@@ -36,7 +36,7 @@ pub fn ahead_of_receipt(event: &[Micros], receipt: &[Micros]) -> Vec<Suspect> {
     (0..event.len()).map(|row| (row, lead(row))).filter(|&(_, lead)| lead > limit).collect()
 }
 
-pub fn ahead_of_neighbours(event: &[Micros]) -> Vec<Suspect> {
+pub fn ahead_of_neighbours(event: &[Micros], partition: &[u32]) -> Vec<Suspect> {
     let mut suspects = Vec::new();
     for (row, &time) in event.iter().enumerate() {
         // A cheap first test by three later records, so that neither a straggler nor a second fast record decides.
@@ -45,10 +45,22 @@ pub fn ahead_of_neighbours(event: &[Micros]) -> Vec<Suspect> {
         if time - middle > AHEAD_OF_NEIGHBOURS
             && (time - middle) / 8 > (a - b).abs().min((b - c).abs()).min((a - c).abs())
         {
-            suspects.extend(lead_over_neighbours(event, row).map(|lead| (row, lead)));
+            let lead = lead_over_neighbours(event, row).filter(|&lead| !is_followed(event, partition, row, lead));
+            suspects.extend(lead.map(|lead| (row, lead)));
         }
     }
     suspects
+}
+
+/// Whether a record's own partition goes on from its time. Then that partition is merely ahead of the others, as it
+/// is when they are read a stretch at a time.
+fn is_followed(event: &[Micros], partition: &[u32], row: usize, lead: Micros) -> bool {
+    let own = |other: &usize| partition[*other] == partition[row];
+    let is_near = |other: usize| event[row] - event[other] < lead / 2;
+    match (row + 1..event.len()).filter(own).take(NEIGHBOURS / 2).last() {
+        Some(later) => is_near(later),
+        None => (0..row).rev().find(own).is_none_or(is_near),
+    }
 }
 
 /// The lead must dwarf the neighbours' own spread, or every prompt record of a slow source would qualify.

@@ -14,6 +14,8 @@ pub enum Order {
     File,
     /// By receipt time, with ties in file order.
     Receipt,
+    /// By offset within each partition of a topic, and by receipt time between them where there is one.
+    Offset,
     /// By this field, with ties in file order.
     Field(String),
 }
@@ -23,6 +25,7 @@ impl fmt::Display for Order {
         formatter.write_str(match self {
             Self::File => "file",
             Self::Receipt => "receipt",
+            Self::Offset => "offset",
             Self::Field(name) => name,
         })
     }

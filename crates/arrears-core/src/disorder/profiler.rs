@@ -167,7 +167,7 @@ impl Profiler {
         let suspects = match receipt {
             Some(_) if self.ahead.max() <= future::AHEAD_OF_RECEIPT => Vec::new(),
             Some(receipt) => future::ahead_of_receipt(event, receipt),
-            None => future::ahead_of_neighbours(event),
+            None => future::ahead_of_neighbours(event, partition),
         };
         if self.shadow.is_none() && !suspects.is_empty() {
             self.shadow = Some(Shadow::new(self.fronts.clone(), Histogram::sum(&self.calendar.hours)));

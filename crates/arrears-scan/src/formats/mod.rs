@@ -5,8 +5,11 @@ mod avro;
 mod chunks;
 mod codec;
 mod csv;
+mod cursor;
 mod json;
+mod message;
 mod parquet;
+mod protobuf;
 mod route;
 mod simd;
 
@@ -16,6 +19,7 @@ use std::sync::atomic::AtomicU64;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use json::leaves as json_leaves;
+pub use message::{BROKER_TIME, PARTITION, Part, STAMP, TopicTable};
 
 use crate::columns::{Batch, Columns};
 use crate::error::Fault;

@@ -41,29 +41,54 @@ impl Sink<'_> {
     }
 }
 
+impl Route<'_> {
+    /// Takes what a record had for this route. A field of the schema that it left out is null; only a map can lack one.
+    #[inline(always)]
+    pub fn push(&mut self, cell: Option<Cell<'_>>, columns: &mut Columns<'_>) {
+        self.sink.push(cell.or(self.key.is_none().then_some(Cell::Null)), columns);
+    }
+}
+
 impl<'p> Routes<'p> {
+    /// For a file, whose schema must have each field that the plan requires.
     pub fn new(target: Target<'p>, columns: &[String], is_map: impl Fn(usize) -> bool) -> Result<Self, Fault> {
-        let (mut routes, mut absent, mut paths) = (Vec::new(), Vec::new(), Vec::new());
-        for (index, wanted) in target.plan.fields.iter().enumerate() {
-            match field::locate(&wanted.name, columns) {
-                Ok(Some((column, ""))) => routes.push(Route { column, key: None, sink: Sink::Field(index) }),
-                Ok(Some((column, key))) if is_map(column) => {
-                    routes.push(Route { column, key: Some(key), sink: Sink::Field(index) })
-                }
-                Ok(Some((column, path))) => paths.push((column, (index, path))),
-                Err(ambiguity) if !target.plan.is_sample => return Err(Fault::new(ambiguity)),
-                _ if wanted.is_required && target.folder_values[index].is_none() => {
-                    return Err(Fault::new(field::unknown(wanted.flag, &wanted.name, columns)));
-                }
-                _ => absent.push(index),
+        for (wanted, folder_value) in
+            target.plan.fields.iter().zip(target.folder_values).filter(|_| !target.plan.is_sample)
+        {
+            if field::locate(&wanted.name, columns).map_err(Fault::new)?.is_none()
+                && wanted.is_required
+                && folder_value.is_none()
+            {
+                return Err(Fault::new(field::unknown(wanted.flag, &wanted.name, columns)));
             }
         }
-        paths.sort_unstable();
-        routes.extend(paths.chunk_by(|a, b| a.0 == b.0).map(|inside| {
+        Ok(Self::for_paths(&target.plan.paths(), columns, is_map))
+    }
+
+    /// For some fields of a plan, each with its path in this schema.
+    pub fn for_paths(paths: &[(usize, &'p str)], columns: &[String], is_map: impl Fn(usize) -> bool) -> Self {
+        let (mut routes, mut absent, mut embedded) = (Vec::new(), Vec::new(), Vec::new());
+        for &(field, path) in paths {
+            match field::locate(path, columns) {
+                Ok(Some((column, ""))) => routes.push(Route { column, key: None, sink: Sink::Field(field) }),
+                Ok(Some((column, key))) if is_map(column) => {
+                    routes.push(Route { column, key: Some(key), sink: Sink::Field(field) })
+                }
+                Ok(Some((column, rest))) => embedded.push((column, (field, rest))),
+                _ => absent.push(field),
+            }
+        }
+        embedded.sort_unstable();
+        routes.extend(embedded.chunk_by(|a, b| a.0 == b.0).map(|inside| {
             let reader = JsonReader::new(inside.iter().map(|&(_, path)| path).collect());
             Route { column: inside[0].0, key: None, sink: Sink::Json(Box::new(reader)) }
         }));
-        Ok(Self { routes, absent })
+        Self { routes, absent }
+    }
+
+    /// For one record, where the next may have another schema.
+    pub fn push_absent(&self, columns: &mut Columns<'_>) {
+        self.absent.iter().for_each(|&field| columns.push_absent(field));
     }
 
     pub fn fill_absent(&self, columns: &mut Columns<'_>, rows: usize) {

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use arrears_core::time::{DAY, Micros};
 use serde_avro_fast::schema::{LogicalType, RegularType, SchemaKey, SchemaMut, SchemaNode};
 
-use super::cursor::Cursor;
 use crate::columns::{Batch, Cell, Columns};
 use crate::error::Fault;
-use crate::formats::Target;
+use crate::formats::cursor::Cursor;
 use crate::formats::route::{Route, Routes};
 use crate::time::Unit;
 use crate::{field, limits};
@@ -17,7 +16,7 @@ use crate::{field, limits};
 pub struct Layout {
     schema: SchemaMut,
     pub names: Vec<String>,
-    is_map: Vec<bool>,
+    pub is_map: Vec<bool>,
     root: Step,
 }
 
@@ -38,9 +37,10 @@ enum Step {
 }
 
 impl Layout {
-    pub fn new(schema: &str) -> Result<Self, Fault> {
-        let schema: SchemaMut =
-            schema.parse().map_err(|error| Fault::new(format!("the Avro schema is not valid: {error}")))?;
+    /// `references` define the named types that the schema only mentions.
+    pub fn new<'r>(schema: &str, references: impl IntoIterator<Item = &'r str>) -> Result<Self, Fault> {
+        let schema: SchemaMut = SchemaMut::from_schemata(schema, references)
+            .map_err(|error| Fault::new(format!("the Avro schema is not valid: {error}")))?;
         let mut lister = Lister {
             schema: &schema,
             columns: foldhash::HashMap::default(),
@@ -154,29 +154,33 @@ pub struct DatumReader<'p> {
     layout: Arc<Layout>,
     root: Arc<Step>,
     routes: Routes<'p>,
+    keys: Vec<Option<&'p str>>,
 }
 
 impl<'p> DatumReader<'p> {
-    pub fn new(layout: Arc<Layout>, target: Target<'p>) -> Result<Self, Fault> {
-        let routes = Routes::new(target, &layout.names, |column| layout.is_map[column])?;
-        Ok(Self { root: Arc::new(planned(&layout.root, &layout.schema, &routes.routes)), layout, routes })
+    pub fn new(layout: Arc<Layout>, routes: Routes<'p>) -> Self {
+        let keys = routes.routes.iter().map(|route| route.key).collect();
+        Self { root: Arc::new(planned(&layout.root, &layout.schema, &routes.routes)), layout, routes, keys }
     }
 
     /// Reads `count` records, or says which of them is damaged.
     pub fn read(&mut self, cursor: &mut Cursor<'_>, count: usize, columns: &mut Columns<'_>) -> Result<(), usize> {
-        let keys: Vec<_> = self.routes.routes.iter().map(|route| route.key).collect();
-        // A field in a union's other branch is null. Only a map can lack one altogether.
-        let untaken: Vec<_> = keys.iter().map(|key| key.is_none().then_some(Cell::Null)).collect();
-        let mut walk =
-            Walk { schema: &self.layout.schema, keys: &keys, cursor: Cursor(cursor.0), taken: untaken.clone() };
+        let mut walk = Walk::new(&self.layout.schema, &self.keys, *cursor);
         for row in 0..count {
             walk.step(&self.root).ok_or(row)?;
-            for ((route, taken), untaken) in self.routes.routes.iter_mut().zip(&mut walk.taken).zip(&untaken) {
-                route.sink.push(std::mem::replace(taken, *untaken), columns);
-            }
+            walk.deliver(&mut self.routes, columns);
         }
         cursor.take(cursor.0.len() - walk.cursor.0.len());
         Ok(())
+    }
+
+    /// Gives the columns a row, if `datum` is one record and nothing more.
+    pub fn read_one(&mut self, datum: &[u8], columns: &mut Columns<'_>) -> Option<()> {
+        let mut walk = Walk::new(&self.layout.schema, &self.keys, Cursor(datum));
+        walk.step(&self.root).filter(|()| walk.cursor.0.is_empty())?;
+        walk.deliver(&mut self.routes, columns);
+        self.routes.push_absent(columns);
+        Some(())
     }
 
     pub fn finish(&self, mut columns: Columns<'_>, rows: usize) -> Result<Batch, Fault> {
@@ -217,6 +221,17 @@ struct Walk<'b> {
 }
 
 impl<'b> Walk<'b> {
+    fn new(schema: &'b SchemaMut, keys: &'b [Option<&'b str>], cursor: Cursor<'b>) -> Self {
+        Self { schema, keys, cursor, taken: vec![None; keys.len()] }
+    }
+
+    #[inline(always)]
+    fn deliver(&mut self, routes: &mut Routes<'_>, columns: &mut Columns<'_>) {
+        for (route, taken) in routes.routes.iter_mut().zip(&mut self.taken) {
+            route.push(taken.take(), columns);
+        }
+    }
+
     fn step(&mut self, step: &Step) -> Option<()> {
         // A copy, which can stay in registers.
         let mut cursor = self.cursor;

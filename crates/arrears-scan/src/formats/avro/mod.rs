@@ -1,6 +1,5 @@
 //! Avro container files.
 
-mod cursor;
 mod datum;
 
 use std::io::Read;
@@ -10,12 +9,13 @@ use arrears_core::words::excerpt;
 
 use super::chunks::{Chunk, Chunker, Framing, HEAD_BYTES};
 use super::codec::Codec;
+use super::cursor::Cursor;
+use super::route::Routes;
 use super::{Table, Target, Task, Tasks};
 use crate::columns::Batch;
 use crate::error::Fault;
 use crate::limits;
-use cursor::Cursor;
-use datum::{DatumReader, Layout};
+pub use datum::{DatumReader, Layout};
 
 const MAGIC_BYTES: usize = 4;
 
@@ -79,7 +79,7 @@ pub fn open(mut chunker: Chunker<'_>) -> Result<AvroTable<'_>, Fault> {
     Ok(AvroTable {
         chunker,
         container: Container { compression, sync: header.sync },
-        layout: Arc::new(Layout::new(&header.schema)?),
+        layout: Arc::new(Layout::new(&header.schema, [])?),
     })
 }
 
@@ -102,7 +102,8 @@ impl<'a> Table<'a> for AvroTable<'a> {
     }
 
     fn into_tasks(self: Box<Self>, target: Target<'a>) -> Result<Tasks<'a>, Fault> {
-        let reader = DatumReader::new(self.layout, target)?;
+        let routes = Routes::new(target, &self.layout.names, |column| self.layout.is_map[column])?;
+        let reader = DatumReader::new(self.layout, routes);
         Ok(self.chunker.into_tasks(Blocks { container: self.container, reader, target }))
     }
 }

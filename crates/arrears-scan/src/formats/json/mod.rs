@@ -125,9 +125,7 @@ impl<'a> Framing<'a> for Records<'a> {
         let (layout, target, spans, readers) =
             (self.layout, self.target, std::mem::take(&mut self.spans), self.readers.clone());
         Box::new(move |emit| {
-            let paths =
-                || target.plan.fields.iter().enumerate().map(|(field, wanted)| (field, wanted.name.as_str())).collect();
-            let mut reader = lock(&readers).pop().unwrap_or_else(|| JsonReader::new(paths()));
+            let mut reader = lock(&readers).pop().unwrap_or_else(|| JsonReader::new(target.plan.paths()));
             let batch = decode(&chunk, layout, spans, &mut reader, target)?;
             lock(&readers).push(reader);
             emit(batch);

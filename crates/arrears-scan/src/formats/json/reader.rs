@@ -113,18 +113,25 @@ impl<'p> JsonReader<'p> {
         if !value.starts_with(b"{") {
             return self.paths.iter().for_each(|&(field, _)| columns.push_absent(field));
         }
+        if !self.read_one(value, columns) {
+            self.paths.iter().for_each(|&(field, _)| columns.push_broken(field, value));
+        }
+    }
+
+    /// Gives the columns a row and returns true, if `value` is one valid object.
+    pub fn read_one(&mut self, value: &[u8], columns: &mut Columns<'_>) -> bool {
         let mut text = std::mem::take(&mut self.padded);
         text.clear();
-        text.push_str(&super::lossy(value));
+        text.push_str(&super::lossy(value.trim_ascii()));
         let length = text.len();
         text.push_str(PADDING);
         let is_recognised = dispatch!(Level::new(), simd => self.recognise(simd, text.as_bytes(), 0)) == Some(length);
-        if is_recognised || self.parse(&text, 0..length).is_ok() {
+        let is_valid = is_recognised || self.parse(&text, 0..length).is_ok();
+        if is_valid {
             self.deliver(&text, columns);
-        } else {
-            self.paths.iter().for_each(|&(field, _)| columns.push_broken(field, value));
         }
         self.padded = text;
+        is_valid
     }
 }
 

@@ -15,6 +15,7 @@ use jiff::Timestamp;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
+use super::topic::TopicArgs;
 use crate::{flags, output};
 
 /// A run that ends sooner than this shows no progress.
@@ -22,11 +23,11 @@ const QUIET_START: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// Files, folders or globs, or - for stdin: CSV, TSV, JSON, Parquet or Avro, plain or compressed
+    /// Files, folders, globs or - for stdin (CSV, TSV, JSON, Parquet or Avro), or kafka://HOST:PORT/TOPIC
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
 
-    /// When each thing happened, as its producer stamped it: a field's name or a dotted path
+    /// When each thing happened, as its producer stamped it: a field's name or a dotted path [default on a topic: the record's timestamp]
     #[arg(long, value_name = "FIELD")]
     event_time: Option<String>,
 
@@ -65,12 +66,15 @@ pub struct SourceArgs {
     /// Threads to use; results do not depend on it [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    topic: TopicArgs,
 }
 
 impl SourceArgs {
-    /// Finds the files and settles the fields, saying on stderr what was guessed.
+    /// Finds the files or the topic and settles the fields, saying on stderr what was guessed.
     pub fn open(&self) -> anyhow::Result<Source> {
-        let source = Source::open(&Request {
+        let request = Request {
             sources: self.sources.clone(),
             event_time: self.event_time.clone(),
             receipt_time: self.receipt_time.clone(),
@@ -83,7 +87,9 @@ impl SourceArgs {
             until: self.instant("--until", self.until.as_deref())?,
             threads: self.threads,
             command: typed_command(),
-        })?;
+            ..Request::default()
+        };
+        let source = self.topic.open(request)?;
         source.notes.iter().for_each(|note| output::note(note));
         Ok(source)
     }
@@ -114,22 +120,25 @@ pub fn check_output(source: &Source, path: Option<&Path>) -> anyhow::Result<()> 
 
 /// Feeds every record to a measurement from `new`. A long run shows its progress if stderr is a terminal.
 pub fn measure<M: Measure + Send>(source: &Source, new: impl Fn() -> M) -> anyhow::Result<Scanned<M>> {
-    let (started, bar, size) = (Instant::now(), OnceLock::new(), source.size_bytes());
+    let (started, bar) = (Instant::now(), OnceLock::new());
     let report = |progress| {
         if started.elapsed() > QUIET_START {
-            show(bar.get_or_init(|| ProgressBar::no_length().with_finish(ProgressFinish::AndClear)), progress, size);
+            show(bar.get_or_init(|| ProgressBar::no_length().with_finish(ProgressFinish::AndClear)), progress);
         }
     };
     Ok(source.measure(new, &report)?)
 }
 
-fn show(bar: &ProgressBar, progress: Progress, size: Option<u64>) {
-    let (stage, done, total, template) = match (progress, size) {
-        (Progress::Reading(bytes), Some(_)) => {
+fn show(bar: &ProgressBar, progress: Progress) {
+    let (stage, done, total, template) = match progress {
+        Progress::Reading(bytes, size @ Some(_)) => {
             ("reading", bytes, size, "{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left")
         }
-        (Progress::Reading(bytes), None) => ("reading", bytes, None, "{msg} {bytes} at {bytes_per_sec}"),
-        (Progress::Sorting(done, total), _) => {
+        Progress::Reading(bytes, None) => ("reading", bytes, None, "{msg} {bytes} at {bytes_per_sec}"),
+        Progress::Fetching(done, total) => {
+            ("fetching", done, Some(total), "{msg} {wide_bar} {human_pos} of {human_len} offsets, {eta} left")
+        }
+        Progress::Sorting(done, total) => {
             ("sorting", done, Some(total), "{msg} {wide_bar} {human_pos} of {human_len} records")
         }
     };

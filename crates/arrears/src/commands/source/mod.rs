@@ -5,6 +5,7 @@ mod disorder;
 mod input;
 mod merge;
 mod result;
+mod topic;
 mod values;
 mod wait;
 

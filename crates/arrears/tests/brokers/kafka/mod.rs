@@ -3,6 +3,9 @@
 mod ages;
 mod command;
 mod counts;
+mod failover;
 mod faults;
 mod groups;
 mod outage;
+mod payloads;
+mod scan;

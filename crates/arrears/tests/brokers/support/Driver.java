@@ -53,6 +53,7 @@ public class Driver {
         long offset = command.path("offset").asLong();
         switch (command.get("do").asText()) {
             case "create" -> create(topic, command);
+            case "replicate" -> replicate(partition, command);
             case "delete" -> admin.deleteTopics(List.of(topic)).all().get();
             case "produce" -> produce(partition, command);
             case "commit_transaction" -> endTransaction(command, true);
@@ -109,6 +110,19 @@ public class Driver {
         }
     }
 
+    /** Puts a partition on the brokers in "replicas", and waits until the first of them leads it. */
+    static void replicate(TopicPartition partition, JsonNode command) throws Exception {
+        var replicas = new ArrayList<Integer>();
+        command.get("replicas").forEach(broker -> replicas.add(broker.asInt()));
+        admin.alterPartitionReassignments(Map.of(partition, Optional.of(new NewPartitionReassignment(replicas)))).all().get();
+        await(() -> {
+            admin.electLeaders(org.apache.kafka.common.ElectionType.PREFERRED, Set.of(partition)).partitions().get();
+            var topic = admin.describeTopics(List.of(partition.topic())).allTopicNames().get().get(partition.topic());
+            var now = topic.partitions().get(partition.partition());
+            return now.leader() != null && now.leader().id() == replicas.get(0) && now.isr().size() == replicas.size();
+        });
+    }
+
     /** Writes each list in "batches" as one batch. A "transaction" is begun on first use, and left open. */
     static void produce(TopicPartition partition, JsonNode command) throws Exception {
         String codec = command.path("codec").asText("none"), transaction = command.path("transaction").asText("");
@@ -117,9 +131,11 @@ public class Driver {
             var sent = new ArrayList<Future<RecordMetadata>>();
             for (JsonNode record : batch) {
                 String key = record.path("key").textValue();
-                String value = record.path("value").asText("x").repeat(record.path("repeat").asInt(1));
+                String value = record.path("value").isNull() ? null : record.path("value").asText("x").repeat(record.path("repeat").asInt(1));
+                var headers = new org.apache.kafka.common.header.internals.RecordHeaders();
+                record.path("headers").properties().forEach(header -> headers.add(header.getKey(), bytes(header.getValue().textValue())));
                 // The constructor refuses -1, which other clients do send.
-                sent.add(producer.send(new ProducerRecord<>(partition.topic(), partition.partition(), key, value) {
+                sent.add(producer.send(new ProducerRecord<>(partition.topic(), record.path("partition").asInt(partition.partition()), key, value, headers) {
                     @Override public Long timestamp() { return record.has("stamp") ? record.get("stamp").asLong() : null; }
                 }));
             }
@@ -128,10 +144,16 @@ public class Driver {
         }
     }
 
+    /** A character for each byte, so that a test can send any bytes. */
+    static byte[] bytes(String text) {
+        return text == null ? null : text.getBytes(StandardCharsets.ISO_8859_1);
+    }
+
     static KafkaProducer<String, String> producer(String codec, String transaction) {
         var settings = settings(Map.of("compression.type", codec, "linger.ms", 60_000, "batch.size", 900_000));
         if (!transaction.isEmpty()) settings.putAll(Map.of("transactional.id", transaction, "transaction.timeout.ms", 600_000));
-        var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer());
+        Serializer<String> serializer = (topic, text) -> bytes(text);
+        var producer = new KafkaProducer<>(settings, serializer, serializer);
         if (!transaction.isEmpty()) {
             producer.initTransactions();
             producer.beginTransaction();

@@ -1,4 +1,9 @@
-//! Avro's primitive encodings. Each reader gives `None` where the data runs out or makes no sense.
+//! The primitive encodings of Avro and Protobuf. Each reader gives `None` where the data runs out or makes no sense.
+
+#[inline(always)]
+pub fn unzigzag(bits: u64) -> i64 {
+    (bits >> 1) as i64 ^ -((bits & 1) as i64)
+}
 
 #[derive(Clone, Copy)]
 pub struct Cursor<'b>(pub &'b [u8]);
@@ -6,10 +11,14 @@ pub struct Cursor<'b>(pub &'b [u8]);
 impl<'b> Cursor<'b> {
     #[inline(always)]
     pub fn long(&mut self) -> Option<i64> {
-        let signed = |zigzag: u64| (zigzag >> 1) as i64 ^ -((zigzag & 1) as i64);
+        self.varint().map(unzigzag)
+    }
+
+    #[inline(always)]
+    pub fn varint(&mut self) -> Option<u64> {
         if let [byte @ ..0x80, rest @ ..] = self.0 {
             self.0 = rest;
-            return Some(signed((*byte).into()));
+            return Some((*byte).into());
         }
         // Up to eight bytes in one word, since a loop would be mispredicted whenever the length varies.
         let word = self.0.first_chunk().map_or(u64::MAX, |&word| u64::from_le_bytes(word));
@@ -19,14 +28,14 @@ impl<'b> Cursor<'b> {
             let sevens = word & (last_bytes ^ (last_bytes - 1));
             let fourteens = sevens & 0x007f_007f_007f_007f | (sevens & 0x7f00_7f00_7f00_7f00) >> 1;
             let halves = fourteens & 0x0000_3fff_0000_3fff | (fourteens & 0x3fff_0000_3fff_0000) >> 2;
-            return Some(signed(halves & 0x0fff_ffff | (halves >> 32) << 28));
+            return Some(halves & 0x0fff_ffff | (halves >> 32) << 28);
         }
-        let mut zigzag = 0;
+        let mut number = 0;
         for (index, &byte) in self.0.iter().take(10).enumerate() {
-            zigzag |= u64::from(byte & 0x7f) << (7 * index);
+            number |= u64::from(byte & 0x7f) << (7 * index);
             if byte < 0x80 {
                 self.0 = &self.0[index + 1..];
-                return Some(signed(zigzag));
+                return Some(number);
             }
         }
         None

@@ -1,0 +1,118 @@
+//! A broker's topic as a table: the fields of its payloads, and its keys, headers and stamps beside them.
+
+mod parts;
+mod payload;
+mod reader;
+mod schemas;
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use arrears_core::message::{Messages, Topic};
+
+pub use parts::{BROKER_TIME, PARTITION, Part, STAMP};
+
+use super::{Task, failing};
+use crate::error::Fault;
+use crate::pipeline::lock;
+use crate::plan::Plan;
+use crate::{Error, Request, Result};
+use reader::MessageReader;
+use schemas::Schemas;
+
+const SURVEYED_RECORDS: usize = 200;
+
+pub struct TopicTable {
+    pub topic: Box<dyn Topic>,
+    schemas: Schemas,
+    key_schemas: Schemas,
+    survey: Survey,
+}
+
+/// What the first records have.
+#[derive(Default)]
+struct Survey {
+    records: usize,
+    has_broker_time: bool,
+    payload_fields: Vec<String>,
+    other_fields: Vec<String>,
+    seen: HashSet<String>,
+}
+
+impl Survey {
+    /// A registry that fails is reported later, and only if a payload is needed.
+    fn look_at(&mut self, appended: Messages<'_>, schemas: Option<&Schemas>) -> bool {
+        self.has_broker_time |= appended.receipt.is_some();
+        for message in appended.messages.iter().take(SURVEYED_RECORDS - self.records) {
+            let inside =
+                schemas.zip(message.payload).and_then(|(schemas, payload)| payload::fields(payload, schemas).ok());
+            self.payload_fields.extend(inside.into_iter().flatten().filter(|name| self.seen.insert(name.clone())));
+            let headers = appended.headers[message.headers.clone()]
+                .iter()
+                .map(|(name, _)| format!("headers.{}", String::from_utf8_lossy(name)));
+            let beside = message.key.map(|_| "key".to_owned()).into_iter().chain(headers);
+            self.other_fields.extend(beside.filter(|name| self.seen.insert(name.clone())));
+            self.records += 1;
+        }
+        self.records < SURVEYED_RECORDS
+    }
+}
+
+impl TopicTable {
+    pub fn open(topic: Box<dyn Topic>, request: &Request) -> Result<Self> {
+        let (schemas, mut survey) = (Schemas::new(request)?, Survey::default());
+        let names_a_field = request.event_time.is_some()
+            || request.receipt_time.is_some()
+            || request.partition.is_some()
+            || !request.by.is_empty();
+        for raw in topic.read(true) {
+            let look = |raw: Box<dyn arrears_core::message::RawBatch>| {
+                raw.unpack(true, &mut |appended| survey.look_at(appended, Some(&schemas).filter(|_| names_a_field)))
+            };
+            raw.and_then(look).map_err(|cause| Error(format!("{}: {cause}", topic.name())))?;
+            if survey.records >= SURVEYED_RECORDS {
+                break;
+            }
+        }
+        Ok(Self { topic, key_schemas: schemas.for_keys(), schemas, survey })
+    }
+
+    /// Whether the broker stamps each record on receipt.
+    pub fn has_broker_time(&self) -> bool {
+        self.survey.has_broker_time
+    }
+
+    pub fn fields(&self) -> Vec<String> {
+        [self.survey.payload_fields.as_slice(), &self.survey.other_fields].concat()
+    }
+
+    pub fn part<'n>(&self, name: &'n str) -> Part<'n> {
+        Part::named(name, &self.survey.payload_fields)
+    }
+
+    /// A task for each raw batch, with its partition. `progress` counts the offsets fetched.
+    pub fn tasks<'a>(
+        &'a self,
+        plan: &'a Plan,
+        progress: &'a AtomicU64,
+    ) -> impl Iterator<Item = (Option<u32>, Task<'a>)> + Send + 'a {
+        // Idle readers, which keep the shapes and schemas that they have learnt.
+        let readers = Arc::new(Mutex::new(Vec::new()));
+        self.topic.read(plan.is_sample).map(move |raw| {
+            let (raw, readers) = match raw {
+                Ok(raw) => (raw, readers.clone()),
+                Err(cause) => return (None, failing(Fault::new(cause))),
+            };
+            progress.fetch_add(raw.offsets(), Ordering::Relaxed);
+            let partition = raw.partition();
+            let task: Task<'a> = Box::new(move |emit| {
+                let mut reader = lock(&readers).pop().unwrap_or_else(|| MessageReader::new(self, plan));
+                reader.decode(raw.as_ref(), emit)?;
+                lock(&readers).push(reader);
+                Ok(())
+            });
+            (Some(partition), task)
+        })
+    }
+}

@@ -1,0 +1,143 @@
+//! The schemas that binary payloads are read with: a local file, or a registry's by id.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use arrears_core::message::{Registry, SchemaKind, SchemaText};
+use arrears_core::words::excerpt;
+use foldhash::HashMap;
+use prost_reflect::{DescriptorPool, MessageDescriptor};
+use protox::Compiler;
+use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
+
+use crate::files::shown;
+use crate::formats::avro::Layout;
+use crate::pipeline::lock;
+use crate::{Error, Request};
+
+/// Payloads that are not framed at all can look like any number of ids, and must not flood the registry.
+const MAX_UNKNOWN_IDS: usize = 50;
+/// What a registry's schema is called among the files that it imports.
+const MAIN_FILE: &str = "(registry).proto";
+
+#[derive(Clone)]
+pub enum Schema {
+    Json,
+    Avro(Arc<Layout>),
+    /// A framed payload says which of this message's file's messages it is. Any other is this one.
+    Protobuf(MessageDescriptor),
+}
+
+pub struct Schemas {
+    pub local: Option<Schema>,
+    registry: Option<Arc<dyn Registry>>,
+    fetched: Mutex<HashMap<u32, Result<Option<Schema>, String>>>,
+}
+
+impl Schemas {
+    pub fn new(request: &Request) -> crate::Result<Self> {
+        let read = |path: &Path| {
+            from_file(path, request.schema_message.as_deref())
+                .map_err(|cause| Error(format!("{}: {cause}", shown(path))))
+        };
+        Ok(Self {
+            local: request.schema.as_deref().map(read).transpose()?,
+            registry: request.registry.clone(),
+            fetched: Mutex::default(),
+        })
+    }
+
+    /// Only the registry, for keys: a local schema describes the payload.
+    pub fn for_keys(&self) -> Self {
+        Self { local: None, registry: self.registry.clone(), fetched: Mutex::default() }
+    }
+
+    pub fn has_registry(&self) -> bool {
+        self.registry.is_some()
+    }
+
+    /// The writer's own schema where there is a registry, and otherwise the local one.
+    pub fn by_id(&self, id: u32) -> Result<Option<Schema>, String> {
+        let Some(registry) = &self.registry else { return Ok(self.local.clone()) };
+        let mut fetched = lock(&self.fetched);
+        if !fetched.contains_key(&id)
+            && fetched.values().filter(|schema| matches!(schema, Ok(None))).count() >= MAX_UNKNOWN_IDS
+        {
+            return Ok(None);
+        }
+        let unusable = |cause| format!("schema {id} of the registry cannot be used: {cause}");
+        let fetch = || registry.schema(id)?.map(|schema| from_registry(&schema).map_err(unusable)).transpose();
+        fetched.entry(id).or_insert_with(fetch).clone()
+    }
+}
+
+fn from_file(path: &Path, message: Option<&str>) -> Result<Schema, String> {
+    let bytes = std::fs::read(path).map_err(|error| format!("cannot read it: {error}"))?;
+    let text = String::from_utf8_lossy(&bytes);
+    let text = text.trim_start_matches('\u{feff}').trim_start();
+    if text.starts_with(['{', '[']) && str::from_utf8(&bytes).is_ok() {
+        return avro(text, &[]);
+    }
+    let pool = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("proto")) {
+        let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+        // Imports are written from some root above the file, and any of them will do.
+        let mut compiler = Compiler::new(path.ancestors().skip(1)).map_err(|error| format!("{error:?}"))?;
+        compiler.open_file(&path).map_err(|error| format!("{error:?}"))?.descriptor_pool()
+    } else {
+        DescriptorPool::decode(bytes.as_slice())
+            .map_err(|_| "give an Avro schema, a .proto file, or a descriptor set from protoc --include_imports")?
+    };
+    chosen_message(&pool, message).map(Schema::Protobuf)
+}
+
+/// The named message, or else the only one of the last file that no other message holds.
+fn chosen_message(pool: &DescriptorPool, name: Option<&str>) -> Result<MessageDescriptor, String> {
+    let own: Vec<_> = pool.files().last().into_iter().flat_map(|file| file.messages().collect::<Vec<_>>()).collect();
+    let holds = |outer: &MessageDescriptor, inner: &MessageDescriptor| {
+        outer != inner && outer.fields().any(|field| field.kind().as_message() == Some(inner))
+    };
+    let candidates: Vec<_> = match name {
+        Some(name) => {
+            pool.all_messages().filter(|message| [message.full_name(), message.name()].contains(&name)).collect()
+        }
+        None => own.iter().filter(|inner| !own.iter().any(|outer| holds(outer, inner))).cloned().collect(),
+    };
+    <[_; 1]>::try_from(candidates).map(|[only]| only).map_err(|_| {
+        let names: Vec<_> = own.iter().map(|message| excerpt(message.full_name())).collect();
+        format!("say with --schema-message which message the payloads are. It has: {}", names.join(", "))
+    })
+}
+
+fn avro(text: &str, references: &[(String, String)]) -> Result<Schema, String> {
+    let layout = Layout::new(text, references.iter().map(|(_, text)| text.as_str()));
+    layout.map(|layout| Schema::Avro(Arc::new(layout))).map_err(|fault| fault.message)
+}
+
+fn from_registry(schema: &SchemaText) -> Result<Schema, String> {
+    match schema.kind {
+        SchemaKind::Json => Ok(Schema::Json),
+        SchemaKind::Avro => avro(&schema.text, &schema.references),
+        SchemaKind::Protobuf => {
+            let mut files = ChainFileResolver::new();
+            files.add(GoogleFileResolver::new());
+            files.add(Imports(schema.clone()));
+            let pool = Compiler::with_file_resolver(files)
+                .open_file(MAIN_FILE)
+                .map_err(|error| format!("{error:?}"))?
+                .descriptor_pool();
+            let first = pool.get_file_by_name(MAIN_FILE).and_then(|file| file.messages().next());
+            first.map(Schema::Protobuf).ok_or_else(|| "it has no message".to_owned())
+        }
+    }
+}
+
+/// A registry's schema and its references, as files. Nothing that a registry says can reach the disk.
+struct Imports(SchemaText);
+
+impl FileResolver for Imports {
+    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
+        let referenced = self.0.references.iter().find(|(reference, _)| reference == name).map(|(_, text)| text);
+        let text = if name == MAIN_FILE { Some(&self.0.text) } else { referenced };
+        File::from_source(name, text.ok_or_else(|| protox::Error::file_not_found(name))?)
+    }
+}
