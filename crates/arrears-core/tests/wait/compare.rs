@@ -69,6 +69,12 @@ fn doubled_delays_are_drift_either_way_and_a_tenth_more_is_not() {
 fn the_segment_that_slowed_is_the_one_named() {
     let found = after(|random, row| fleets(random, row) + Micros::from(row.version == "5.0.3") * 5 * SECOND);
     assert_eq!(drifted(&found, "version"), [("5.0.3".to_owned(), Fate::Moved)]);
+    let causes: Vec<_> = found
+        .segments
+        .iter()
+        .filter(|segment| !segment.is_echo && segment.field != "hour" && segment.field != "weekday")
+        .collect();
+    assert!(causes.len() == 1 && found.segments[0].value == "5.0.3" && found.segments.len() > 8, "{causes:#?}");
 }
 
 #[test]

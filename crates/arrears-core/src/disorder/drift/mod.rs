@@ -34,7 +34,7 @@ pub struct Comparison {
     pub tolerance: Tolerance,
     /// `disorder`, then `merged` and `transit` where both have them.
     pub distributions: Vec<(&'static str, Change)>,
-    /// The segments that moved, appeared or went, drift first and then largest first.
+    /// The segments that moved, appeared or went, those most likely to be the cause first.
     pub segments: Vec<SegmentChange>,
     /// The breakdowns that only one of the two has.
     pub uncompared: Vec<String>,
@@ -82,6 +82,8 @@ pub struct SegmentChange {
     pub fate: Fate,
     /// Its share of the new records, or of the old ones if it is gone.
     pub share: f64,
+    /// Whether it only moved with the whole source, as most of its breakdown did.
+    pub is_echo: bool,
     /// Its figures. The side that lacks it has no records.
     pub change: Change,
 }
@@ -111,7 +113,7 @@ impl Comparison {
             // Everything may arrive later with nothing more out of order, and then no wait has to change.
             distributions.push(("transit", Change { is_drift: false, ..test.change(before, after) }));
         }
-        let (segments, uncompared) = segments(old, new, test);
+        let (segments, uncompared) = segments(old, new, test, distributions[0].1.shift);
         let (before, after) = (Tail::of(&old.disorder), Tail::of(&new.disorder));
         let waits = waits.iter().map(|&wait| WaitChange { wait, old: before.beyond(wait), new: after.beyond(wait) });
         let traffic = pace(new).zip(pace(old)).map(|(after, before)| after / before);
@@ -131,7 +133,7 @@ fn pace(profile: &Profile) -> Option<f64> {
     (length > 0).then(|| profile.records() as f64 / length as f64)
 }
 
-fn segments(old: &Profile, new: &Profile, test: Test) -> (Vec<SegmentChange>, Vec<String>) {
+fn segments(old: &Profile, new: &Profile, test: Test, overall: Option<Shift>) -> (Vec<SegmentChange>, Vec<String>) {
     let (mut before, after) = (old.breakdowns(), new.breakdowns());
     let test = Test { comparisons: after.iter().map(|(_, breakdown)| breakdown.values.len()).sum(), ..test };
     let (mut segments, mut uncompared) = (Vec::new(), Vec::new());
@@ -142,15 +144,27 @@ fn segments(old: &Profile, new: &Profile, test: Test) -> (Vec<SegmentChange>, Ve
             continue;
         };
         let pair = Pair { field, old: (old, &before.remove(position).1), new: (new, breakdown), test };
-        segments.extend(pair.moved());
+        segments.extend(with_echoes(pair.moved().collect(), overall));
         // Hour and weekday come last, and one night's profile has a weekday that the last one lacks.
         if index < after.len() - 2 {
             segments.extend(pair.appeared().chain(pair.gone()));
         }
     }
     uncompared.extend(before.into_iter().map(|(field, _)| field));
-    segments.sort_by_key(|segment| Reverse((segment.change.is_drift, segment.share.to_bits())));
+    segments.sort_by_key(|segment| {
+        let size = segment.change.shift.map_or(0.0, Shift::size);
+        Reverse((!segment.is_echo, segment.change.is_drift, size.to_bits(), segment.share.to_bits()))
+    });
     (segments, uncompared)
+}
+
+/// One slow release moves every partition, hour and weekday, and must not be lost among them.
+fn with_echoes(mut moved: Vec<SegmentChange>, overall: Option<Shift>) -> Vec<SegmentChange> {
+    let is_general = moved.len() > 1 && moved.iter().map(|segment| segment.share).sum::<f64>() > 0.75;
+    for segment in moved.iter_mut().filter(|_| is_general) {
+        segment.is_echo = segment.change.shift.zip(overall).is_some_and(|(own, all)| own.size() < 2.0 * all.size());
+    }
+    moved
 }
 
 /// One breakdown before and after.
@@ -170,7 +184,7 @@ impl Pair<'_> {
         };
         let share = records as f64 / profile.records().max(1) as f64;
         change.is_drift &= share >= least;
-        SegmentChange { field: self.field.to_owned(), value: value.to_owned(), fate, share, change }
+        SegmentChange { field: self.field.to_owned(), value: value.to_owned(), fate, share, is_echo: false, change }
     }
 
     fn moved(&self) -> impl Iterator<Item = SegmentChange> {

@@ -26,7 +26,7 @@ impl Shift {
     }
 
     /// Weighs the share of records that moved against the factor by which it did.
-    fn size(self) -> f64 {
+    pub(super) fn size(self) -> f64 {
         (self.new.fraction().sqrt() - self.old.fraction().sqrt()).abs()
     }
 }

@@ -44,6 +44,7 @@ struct Segment<'a> {
     value: &'a str,
     change: Fate,
     share: f64,
+    with_the_whole: bool,
     #[serde(flatten)]
     changed: Changed,
 }
@@ -77,6 +78,7 @@ impl<'a> Report<'a> {
             value: &segment.value,
             change: segment.fate,
             share: segment.share,
+            with_the_whole: segment.is_echo,
             changed: (&segment.change).into(),
         });
         let distributions = comparison.distributions.iter().map(|(name, change)| ((*name).to_owned(), change.into()));

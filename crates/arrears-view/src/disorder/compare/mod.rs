@@ -2,6 +2,8 @@
 
 pub mod json;
 
+use std::collections::BTreeSet;
+
 use arrears_core::disorder::{Change, Comparison, Fate, Percentile, Profile, SegmentChange, Shift, Summary};
 use arrears_core::words::{count, counted, duration, excerpt, percent, significant};
 
@@ -48,11 +50,20 @@ impl Report<'_> {
 
     fn verdict(&self) -> String {
         let comparison = self.comparison;
-        let overall = comparison.distributions.iter().map(|(name, change)| (format!("In {name}"), change));
-        let segments = comparison.segments.iter().map(|segment| (format!("For {}", name(segment)), &segment.change));
-        let mut drifted = overall.chain(segments).filter(|(_, change)| change.is_drift);
-        match drifted.find_map(|(place, change)| Some((place, change.shift?))) {
-            Some((place, shift)) => format!("Drift. {place}, records {}.", shifted(shift)),
+        let drift = |change: &Change| change.shift.filter(|_| change.is_drift).map(shifted);
+        let overall = comparison
+            .distributions
+            .iter()
+            .find_map(|(name, change)| Some(format!(" In {name}, records {}.", drift(change)?)));
+        let cause = comparison.segments.first().filter(|segment| !segment.is_echo).and_then(|segment| {
+            let shift = drift(&segment.change)?;
+            Some(match segment.fate {
+                Fate::New => format!(" {} is new, and slower than the old source.", name(segment)),
+                _ => format!(" For {}, records {shift}.", name(segment)),
+            })
+        });
+        match overall.into_iter().chain(cause).reduce(|said, more| said + &more) {
+            Some(evidence) => format!("Drift.{evidence}"),
             None => format!(
                 "No drift: nothing that a wait depends on moved by over {} and {}, and by more than chance.",
                 percent(comparison.tolerance.relative),
@@ -102,23 +113,30 @@ impl Report<'_> {
     }
 
     fn segments(&self) -> Vec<Block> {
-        let all = &self.comparison.segments;
+        let (echoes, telling): (Vec<_>, Vec<_>) = self.comparison.segments.iter().partition(|segment| segment.is_echo);
         let mut shown: Vec<&SegmentChange> = Vec::new();
-        for segment in all {
+        for &segment in &telling {
             let alike = shown.iter().filter(|other| other.field == segment.field && other.fate == segment.fate);
             if alike.count() < self.top {
                 shown.push(segment);
             }
         }
-        if all.is_empty() {
-            return vec![Block::Text("None moved, appeared or went.".to_owned())];
+        let mut blocks = Vec::new();
+        if !shown.is_empty() {
+            let header = ["segment", "", "share", "old p99", "new p99", "records"].map(String::from);
+            let rows = shown.iter().copied().map(segment_row).collect();
+            blocks.extend([self.overlay(&shown), Block::Table(header.into(), rows, 2..5)]);
         }
-        let header = ["segment", "", "share", "old p99", "new p99", "records"].map(String::from);
-        let table = Block::Table(header.into(), shown.iter().copied().map(segment_row).collect(), 2..5);
-        let more = (all.len() > shown.len()).then(|| {
-            Block::Text(format!("and {} (see --top)", counted((all.len() - shown.len()) as u64, "more segment")))
-        });
-        [self.overlay(&shown), table].into_iter().chain(more).collect()
+        let hidden = (telling.len() - shown.len()) as u64;
+        let fields: BTreeSet<_> = echoes.iter().map(|segment| excerpt(&segment.field)).collect();
+        let remarks = [
+            (hidden > 0).then(|| format!("and {} (see --top)", counted(hidden, "more segment"))),
+            (!fields.is_empty())
+                .then(|| format!("Most values of {} moved with the whole.", Vec::from_iter(fields).join(", "))),
+            self.comparison.segments.is_empty().then(|| "None moved, appeared or went.".to_owned()),
+        ];
+        blocks.extend(remarks.into_iter().flatten().map(Block::Text));
+        blocks
     }
 
     fn overlay(&self, segments: &[&SegmentChange]) -> Block {

@@ -32,12 +32,8 @@ impl Report<'_> {
         let mut document = Document::default();
         let opening = [Block::Text(text::scope(profile)), Block::Text(engine::model(pricing))];
         document.section("", opening.into_iter().chain(why_no_wait(pricing).map(Block::Lead)));
-        if pricing.question.engine != Engine::Bounded {
-            document.section("What each wait loses", [self.chart(), self.curve()]);
-            document.section("What each further nine costs", self.nines());
-            document.section("With slow populations handled separately", self.separately());
-        }
-        document.section("What the engine makes of it", engine::notes(pricing, profile).into_iter().map(Block::Text));
+        let has_curve = pricing.question.engine != Engine::Bounded;
+        document.section("", has_curve.then(|| self.chart()));
         for choice in &pricing.waits {
             document.section(format!("A wait of {}", duration(choice.point.wait)), self.choice(choice));
         }
@@ -49,6 +45,12 @@ impl Report<'_> {
                 format!("To lose at most {} of this data, wait {}", percent(loss), duration(choice.point.wait));
             document.section(heading, self.choice(choice));
         }
+        if has_curve {
+            document.section("What each wait loses", [self.curve()]);
+            document.section("What each further nine costs", self.nines());
+            document.section("With slow populations handled separately", self.separately());
+        }
+        document.section("What the engine makes of it", engine::notes(pricing, profile).into_iter().map(Block::Text));
         document.section("Findings", page::findings(profile));
         document.section(
             "",
