@@ -15,7 +15,7 @@ pub struct Intake<'s> {
     source: &'s Source,
     records: u64,
     unselected: u64,
-    skipped: Skipped,
+    pub skipped: Skipped,
     /// For each field of the plan, whether any record had it.
     present: Vec<bool>,
 }

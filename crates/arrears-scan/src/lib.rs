@@ -8,6 +8,7 @@ mod columns;
 mod error;
 mod field;
 mod files;
+mod follow;
 mod formats;
 mod guess;
 mod intake;
@@ -26,6 +27,7 @@ mod source;
 mod time;
 
 pub use error::{Error, Result};
+pub use follow::Following;
 pub use measure::{Progress, Scanned};
 pub use profile_file::{load_profile, save_profile, write_whole};
 pub use request::Request;

@@ -86,7 +86,8 @@ impl Source {
         let refusal = |evidence, names: &Names| {
             arrival::refusal(evidence, self.origin.files(), names, self.method.partition.is_some())
         };
-        let (names, skipped) = self.pass(report, |file, keyed, names| {
+        let mut names = Names::new(self.method.by.len());
+        let intake = self.pass(&mut names, report, |file, keyed, names| {
             if self.has_order_key() && !continues_in_order(keyed.keys(), &mut last_key) {
                 return Err(Stop::OutOfOrder);
             }
@@ -96,6 +97,7 @@ impl Source {
             ordered.push(&keyed);
             Ok(())
         })?;
+        let skipped = intake.finish()?;
         check.map_or(Ok(()), FileOrderCheck::finish).map_err(|evidence| refusal(evidence, &names))?;
         Ok(ordered.finish(names, skipped, self.may_be_interleaved()))
     }
@@ -111,13 +113,15 @@ impl Source {
             Origin::Topic(table) => Some(ReceiptKeys::new(table.topic.partitions())),
         };
         let (mut ordered, mut total, mut done) = (self.ordered(measure), 0, 0);
-        let (names, skipped) = self.pass(report, |part, mut keyed, _| {
+        let mut names = Names::new(self.method.by.len());
+        let intake = self.pass(&mut names, report, |part, mut keyed, _| {
             if let Some(receipt_keys) = &mut receipt_keys {
                 keyed.keys = Some(receipt_keys.of(part, &keyed.records.receipt));
             }
             total += keyed.records.len() as u64;
             sorter.push(&keyed).map_err(spill_failed)
         })?;
+        let skipped = intake.finish()?;
         let measure_sorted = |keyed: Keyed| {
             done += keyed.records.len() as u64;
             ordered.push(&keyed);
@@ -128,13 +132,13 @@ impl Source {
     }
 
     /// Reads everything once, as it is stored.
-    fn pass<E: From<Error> + Send>(
+    pub(crate) fn pass<E: From<Error> + Send>(
         &self,
+        names: &mut Names,
         report: Report<'_>,
         mut take: impl FnMut(usize, Keyed, &Names) -> std::result::Result<(), E> + Send,
-    ) -> std::result::Result<(Names, Skipped), E> {
-        let (mut names, mut intake, progress) =
-            (Names::new(self.method.by.len()), Intake::new(self), AtomicU64::new(0));
+    ) -> std::result::Result<Intake<'_>, E> {
+        let (mut intake, progress) = (Intake::new(self), AtomicU64::new(0));
         let size = self.origin.size();
         Reading { origin: &self.origin, plan: &self.plan, threads: self.threads, progress: &progress }.run(
             |batch, place| {
@@ -144,10 +148,10 @@ impl Source {
                     Origin::Topic(_) => Progress::Fetching(read, size.unwrap_or(read)),
                 });
                 intake.count(&batch, place, read)?;
-                take(place.part.unwrap_or_default(), self.numbered(batch, &mut names), &names)
+                take(place.part.unwrap_or_default(), self.numbered(batch, names), names)
             },
         )?;
-        Ok((names, intake.finish()?))
+        Ok(intake)
     }
 
     fn numbered(&self, batch: Batch, names: &mut Names) -> Keyed {

@@ -98,6 +98,12 @@ impl Profiler {
         }
     }
 
+    /// Forgets every figure, and keeps the fronts.
+    pub fn restart(&mut self, zone: TimeZone) {
+        self.flush();
+        *self = Self { fronts: std::mem::take(&mut self.fronts), merged_front: self.merged_front, ..Self::new(zone) };
+    }
+
     fn flush(&mut self) {
         let mut pending = std::mem::take(&mut self.pending);
         self.measure(&pending, 0..pending.len());

@@ -30,6 +30,7 @@ pub struct ScanOptions {
 }
 
 /// A topic, with the offsets to read fixed when it was opened. Use it outside any async runtime.
+#[derive(Clone)]
 pub struct TopicScan {
     link: Arc<Link>,
     name: String,
@@ -69,6 +70,21 @@ impl TopicScan {
             .map_err(|unknown| format!("{name}: {}", unknown.reason))?;
         let (stretches, withheld): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         Ok(Self { notes: notes(&stretches, withheld.iter().sum()), link, name, stretches, max_rate: options.max_rate })
+    }
+
+    /// The empty stretches that follow these.
+    pub fn at_its_end(&self) -> Self {
+        Self { stretches: self.stretches.iter().map(|stretch| stretch.end..stretch.end).collect(), ..self.clone() }
+    }
+
+    /// These stretches, carried on to where each partition now ends. A new partition is taken from its start.
+    pub fn extended(&self) -> Result<Self, String> {
+        let found = self.link.run(async |site| span::find(site, ScanOptions::default()).await);
+        let found = found.map_err(|unknown| format!("{}: {}", self.name, unknown.reason))?;
+        let starts = self.stretches.iter().map(|stretch| stretch.start).chain(std::iter::repeat(0));
+        let stretches =
+            found.into_iter().zip(starts).map(|((whole, _), start)| start.max(whole.start)..whole.end.max(start));
+        Ok(Self { stretches: stretches.collect(), ..self.clone() })
     }
 }
 

@@ -46,7 +46,8 @@ impl Site {
     pub async fn leaders(&mut self) -> Result<Vec<i32>, Unknown> {
         self.cluster.forgive();
         let topic = topics::describe(&mut self.cluster, &[&self.topic]).await.remove(0)?;
-        if std::mem::replace(&mut self.id, topic.id).is_some_and(|id| Some(id) != topic.id) {
+        self.id = self.id.or(topic.id);
+        if self.id != topic.id {
             return Err(Unknown::new(Cause::Unreadable, "it was deleted and created again while it was being read"));
         }
         Ok(topic.leaders)

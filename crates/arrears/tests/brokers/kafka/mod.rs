@@ -5,6 +5,7 @@ mod command;
 mod counts;
 mod failover;
 mod faults;
+mod following;
 mod groups;
 mod outage;
 mod payloads;
