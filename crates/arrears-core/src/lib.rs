@@ -3,5 +3,6 @@
 pub mod disorder;
 pub mod lag;
 pub mod message;
+pub mod policy;
 pub mod time;
 pub mod words;

@@ -1,9 +1,14 @@
 //! The `arrears` command.
 
 mod commands;
+#[allow(dead_code)]
+mod config;
 mod connection;
 mod flags;
 mod output;
+#[allow(dead_code)]
+mod state;
+mod text_file;
 
 use std::process::ExitCode;
 use std::sync::OnceLock;

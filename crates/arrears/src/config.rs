@@ -1,0 +1,42 @@
+//! The one TOML config.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::anyhow;
+use arrears_core::policy::Policy;
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+
+use crate::text_file;
+
+#[derive(clap::Args)]
+pub struct ConfigFlag {
+    /// The TOML config, which holds the policy [default: $XDG_CONFIG_HOME/arrears/config.toml, if it exists]
+    #[arg(long, value_name = "FILE", env = "ARREARS_CONFIG")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFlag {
+    /// The file that was named, or the default one if it exists.
+    pub fn path(&self) -> Option<PathBuf> {
+        let default = || Some(etcetera::choose_base_strategy().ok()?.config_dir().join("arrears/config.toml"));
+        self.config.clone().or_else(|| default().filter(|path| path.exists()))
+    }
+
+    pub fn load(&self) -> anyhow::Result<Config> {
+        self.path().map_or_else(|| Ok(Config::default()), |path| Config::read(&path))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    #[serde(rename = "stream")]
+    pub policy: Policy,
+}
+
+impl Config {
+    fn read(path: &Path) -> anyhow::Result<Self> {
+        toml::from_str(&text_file::read(path)?).map_err(|error| anyhow!("{}: {error}", path.display()))
+    }
+}
