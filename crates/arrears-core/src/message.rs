@@ -4,6 +4,9 @@ use std::ops::Range;
 
 use crate::time::Micros;
 
+/// What stands for [`Message::stamp`] where a field's name is wanted.
+pub const STAMP: &str = "(record timestamp)";
+
 /// One committed record.
 #[derive(Debug, Clone)]
 pub struct Message<'a> {

@@ -2,6 +2,8 @@
 
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
+const MEAN_YEAR: Micros = 31_556_952 * SECOND;
+
 /// A duration to three significant digits: `219 ms`, `4.54 s`, `2.1 h`.
 pub fn duration(micros: Micros) -> String {
     // Each unit runs well past the next one, since "90 s" reads better than "1.5 min".
@@ -13,7 +15,7 @@ pub fn duration(micros: Micros) -> String {
         size if size < 2 * HOUR => (MINUTE, "min"),
         size if size < 2 * DAY => (HOUR, "h"),
         size if size < 730 * DAY => (DAY, "days"),
-        _ => (365 * DAY + 6 * HOUR, "years"),
+        _ => (MEAN_YEAR, "years"),
     };
     format!("{} {name}", significant(micros as f64 / unit as f64))
 }
@@ -43,7 +45,7 @@ pub fn percent(fraction: f64) -> String {
 pub fn instant(micros: Micros) -> String {
     match jiff::Timestamp::from_microsecond(micros) {
         Ok(timestamp) => timestamp.strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        Err(_) => format!("{micros} µs from 1970"),
+        Err(_) => format!("the year {}", 1970 + micros / MEAN_YEAR),
     }
 }
 

@@ -71,7 +71,11 @@ fn last_step(name: &str) -> &str {
 fn choices(candidates: &[&(String, Values)], event: &str, receipt: Option<&str>, request: &Request) -> String {
     let listed: String =
         candidates.iter().map(|(name, values)| format!("\n  {}  ({})", excerpt(name), excerpt(&values[0]))).collect();
-    let receipt = receipt.map(|name| format!(" --receipt-time {}", shell_word(name))).unwrap_or_default();
+    let receipt = match receipt {
+        Some(name) => format!(" --receipt-time {}", shell_word(name)),
+        None if request.receipt_time.is_some() => String::new(),
+        None => "\nIf another is when each record was received, add it as --receipt-time.".to_owned(),
+    };
     format!(
         "say which field holds event time: the moment that the producer stamped. These hold times:{listed}\nFor example:\n  {} --event-time {}{receipt}",
         request.command,

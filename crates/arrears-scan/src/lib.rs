@@ -18,6 +18,7 @@ mod measure;
 mod origin;
 mod pipeline;
 mod plan;
+mod pool;
 mod profile_file;
 mod reading;
 mod request;

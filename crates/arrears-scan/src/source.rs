@@ -5,12 +5,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use arrears_core::disorder::{Method, Order};
-use arrears_core::message::Topic;
+use arrears_core::message::{STAMP, Topic};
 use arrears_core::time::Micros;
 use arrears_core::words::{excerpt, shell_word};
 
 use crate::files;
-use crate::formats::{BROKER_TIME, PARTITION, Part, STAMP, TopicTable};
+use crate::formats::{BROKER_TIME, PARTITION, Part, TopicTable};
 use crate::origin::Origin;
 use crate::plan::{Plan, Wanted};
 use crate::sample::{self, Values};

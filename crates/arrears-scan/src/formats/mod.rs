@@ -19,7 +19,7 @@ use std::sync::atomic::AtomicU64;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 pub use json::leaves as json_leaves;
-pub use message::{BROKER_TIME, PARTITION, Part, STAMP, TopicTable};
+pub use message::{BROKER_TIME, PARTITION, Part, TopicTable};
 
 use crate::columns::{Batch, Columns};
 use crate::error::Fault;

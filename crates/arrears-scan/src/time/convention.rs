@@ -98,14 +98,14 @@ impl Convention {
         self.is_counter
     }
 
-    /// Whether nearly all the values are plausible times, or would be once the user has settled a doubt.
+    /// Whether most of the values are times, and plausible ones if they are numbers, or would be once the user has settled a doubt.
     pub fn reads_as_times(&self, values: &[String]) -> bool {
         let mut reader = TimeReader::new(self);
         let times = values.iter().filter(|value| match reader.read(Cell::Text(value.as_bytes())) {
-            Ok(time) => time.is_some_and(|time| PLAUSIBLE.contains(&time)),
+            Ok(time) => time.is_some_and(|time| PLAUSIBLE.contains(&time) || Number::parse(value).is_none()),
             Err(error) => matches!(error, TimeError::DayOrMonth | TimeError::ShortYear | TimeError::Rounded),
         });
-        times.count() * 10 > values.len() * 9
+        times.count() * 2 > values.len()
     }
 
     /// Whether a value is a date whose day and month only another value can tell apart.

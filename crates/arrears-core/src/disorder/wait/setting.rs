@@ -1,6 +1,7 @@
 //! A wait as each engine spells it.
 
 use super::{Engine, Question};
+use crate::message::STAMP;
 use crate::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND};
 
 /// Code to paste.
@@ -15,6 +16,8 @@ pub struct Setting {
 impl Question {
     /// The settings that give the engine this wait, rounded up to a millisecond. `column` holds event time.
     pub fn settings(&self, wait: Micros, column: &str) -> Vec<Setting> {
+        // A record's own timestamp has no column's name, so the job must give it one.
+        let column = if column == STAMP { "event_time" } else { column };
         let setting = |api, code| Setting { api, code };
         match self.engine {
             Engine::Unnamed | Engine::Bounded => Vec::new(),

@@ -8,7 +8,7 @@ mod shapes;
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrears_core::words::excerpt;
 use fearless_simd::{Level, Simd, dispatch};
@@ -21,7 +21,7 @@ use super::{Table, Target, Task, Tasks};
 use crate::columns::{Batch, Columns};
 use crate::error::Fault;
 use crate::limits;
-use crate::pipeline::lock;
+use crate::pool::Pool;
 use lookup::Invalid;
 
 /// Roughly, to size the columns.
@@ -104,8 +104,7 @@ struct Records<'a> {
     target: Target<'a>,
     /// The objects of the chunk that was just cut, unless they are lines.
     spans: Vec<Range<usize>>,
-    /// Idle readers, which keep the shapes that they have learnt.
-    readers: Arc<Mutex<Vec<JsonReader<'a>>>>,
+    readers: Arc<Pool<JsonReader<'a>>>,
 }
 
 impl<'a> Framing<'a> for Records<'a> {
@@ -125,10 +124,8 @@ impl<'a> Framing<'a> for Records<'a> {
         let (layout, target, spans, readers) =
             (self.layout, self.target, std::mem::take(&mut self.spans), self.readers.clone());
         Box::new(move |emit| {
-            let mut reader = lock(&readers).pop().unwrap_or_else(|| JsonReader::new(target.plan.paths()));
-            let batch = decode(&chunk, layout, spans, &mut reader, target)?;
-            lock(&readers).push(reader);
-            emit(batch);
+            let new = || JsonReader::new(target.plan.paths());
+            emit(readers.with(new, |reader| decode(&chunk, layout, spans, reader, target))?);
             Ok(())
         })
     }

@@ -6,17 +6,17 @@ mod reader;
 mod schemas;
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 
-use arrears_core::message::{Messages, Topic};
+use arrears_core::message::{Messages, RawBatch, Topic};
 
-pub use parts::{BROKER_TIME, PARTITION, Part, STAMP};
+pub use parts::{BROKER_TIME, PARTITION, Part};
 
 use super::{Task, failing};
 use crate::error::Fault;
-use crate::pipeline::lock;
 use crate::plan::Plan;
+use crate::pool::Pool;
 use crate::{Error, Request, Result};
 use reader::MessageReader;
 use schemas::Schemas;
@@ -67,7 +67,7 @@ impl TopicTable {
             || request.partition.is_some()
             || !request.by.is_empty();
         for raw in topic.read(true) {
-            let look = |raw: Box<dyn arrears_core::message::RawBatch>| {
+            let look = |raw: Box<dyn RawBatch>| {
                 raw.unpack(true, &mut |appended| survey.look_at(appended, Some(&schemas).filter(|_| names_a_field)))
             };
             raw.and_then(look).map_err(|cause| Error(format!("{}: {cause}", topic.name())))?;
@@ -97,8 +97,7 @@ impl TopicTable {
         plan: &'a Plan,
         progress: &'a AtomicU64,
     ) -> impl Iterator<Item = (Option<u32>, Task<'a>)> + Send + 'a {
-        // Idle readers, which keep the shapes and schemas that they have learnt.
-        let readers = Arc::new(Mutex::new(Vec::new()));
+        let readers = Arc::new(Pool::default());
         self.topic.read(plan.is_sample).map(move |raw| {
             let (raw, readers) = match raw {
                 Ok(raw) => (raw, readers.clone()),
@@ -106,12 +105,8 @@ impl TopicTable {
             };
             progress.fetch_add(raw.offsets(), Ordering::Relaxed);
             let partition = raw.partition();
-            let task: Task<'a> = Box::new(move |emit| {
-                let mut reader = lock(&readers).pop().unwrap_or_else(|| MessageReader::new(self, plan));
-                reader.decode(raw.as_ref(), emit)?;
-                lock(&readers).push(reader);
-                Ok(())
-            });
+            let new = || MessageReader::new(self, plan);
+            let task: Task<'a> = Box::new(move |emit| readers.with(new, |reader| reader.decode(raw.as_ref(), emit)));
             (Some(partition), task)
         })
     }

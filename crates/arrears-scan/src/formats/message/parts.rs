@@ -1,9 +1,10 @@
 //! Which part of a broker's record a field's name means.
 
+use arrears_core::message::STAMP;
+
 use crate::field;
 
 /// The names of what a broker keeps beside each record. The brackets keep them apart from any payload's fields.
-pub const STAMP: &str = "(record timestamp)";
 pub const BROKER_TIME: &str = "(broker time)";
 pub const PARTITION: &str = "(partition)";
 
