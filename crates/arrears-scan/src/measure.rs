@@ -98,6 +98,7 @@ impl Source {
             Ok(())
         })?;
         let skipped = intake.finish()?;
+        names.partitions.close();
         check.map_or(Ok(()), FileOrderCheck::finish).map_err(|evidence| refusal(evidence, &names))?;
         Ok(ordered.finish(names, skipped, self.may_be_interleaved()))
     }
@@ -122,6 +123,7 @@ impl Source {
             sorter.push(&keyed).map_err(spill_failed)
         })?;
         let skipped = intake.finish()?;
+        names.partitions.close();
         let measure_sorted = |keyed: Keyed| {
             done += keyed.records.len() as u64;
             ordered.push(&keyed);

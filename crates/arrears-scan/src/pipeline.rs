@@ -8,7 +8,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 /// What may wait for its turn before the threads that run ahead are held back.
-const WAITING_BYTES: usize = 32 << 20;
+const WAITING_BYTES: usize = 20 << 20;
 
 /// Takes an item and its size in bytes. Returns false once the run has stopped.
 pub type Emit<'e, T> = &'e mut dyn FnMut(T, usize) -> bool;

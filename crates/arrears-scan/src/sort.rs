@@ -12,7 +12,7 @@ use arrears_core::disorder::Records;
 use crate::arrival::Keyed;
 use crate::pipeline::{self, Job};
 
-const RUN_BYTES: usize = 12 << 20;
+const RUN_BYTES: usize = 8 << 20;
 /// What the merge holds of all the runs together.
 const WINDOW_BYTES: usize = 2 << 20;
 const LEAST_READ_ROWS: usize = 128;
@@ -124,8 +124,13 @@ impl Sorter {
     }
 
     pub fn push(&mut self, keyed: &Keyed) -> io::Result<()> {
+        if self.rows.len() + keyed.records.len() * self.layout.words() > self.run_words && !self.rows.is_empty() {
+            self.spill()?;
+        }
+        // Reserved at once, since growing would leave the smaller buffers behind on the heap.
+        self.rows.reserve(self.run_words.saturating_sub(self.rows.len()));
         self.layout.pack(keyed, &mut self.rows);
-        if self.rows.len() >= self.run_words { self.spill() } else { Ok(()) }
+        Ok(())
     }
 
     /// Sorts and writes the run on another thread, while the next one fills.

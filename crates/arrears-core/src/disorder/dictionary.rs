@@ -70,6 +70,11 @@ impl Dictionary {
         })
     }
 
+    /// Frees the index once no more texts will come. Ids still give their names, but no text can be found.
+    pub fn close(&mut self) {
+        self.ids = HashTable::new();
+    }
+
     /// The texts, by id.
     pub fn texts(&self) -> &Texts {
         &self.texts
