@@ -6,13 +6,20 @@ use std::time::Duration;
 
 use arrears_core::message::Registry;
 
-use crate::Address;
+#[cfg(feature = "kafka")]
+use crate::kafka::{
+    registry::SchemaRegistry,
+    security::{Security, Settings},
+};
+use crate::{Address, Scheme};
 
 /// What a user can say about a connection besides its URL.
 #[derive(Clone)]
 pub struct Options {
     /// A Java `client.properties` or kcat file.
     pub command_config: Option<PathBuf>,
+    /// Whether `ARREARS_KAFKA_` variables override that file. With several clusters, they would reach the wrong ones.
+    pub reads_environment: bool,
     /// The Schema Registry's URL, in place of the one in that file.
     pub schema_registry: Option<String>,
     /// How long a server may take over one request.
@@ -21,7 +28,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { command_config: None, schema_registry: None, timeout: Duration::from_secs(10) }
+        Self { command_config: None, reads_environment: false, schema_registry: None, timeout: Duration::from_secs(10) }
     }
 }
 
@@ -32,18 +39,25 @@ pub struct Endpoint {
     pub address: Address,
     /// How long a server may take over one request.
     pub timeout: Duration,
+    #[cfg(feature = "kafka")]
+    pub(crate) kafka: Arc<Security>,
     registry: Option<Arc<dyn Registry>>,
 }
 
 impl Endpoint {
     /// Reads the URL and the settings. Nothing connects yet, and no error holds a secret.
     pub fn new(url: &str, options: &Options) -> anyhow::Result<Self> {
-        let address = url.parse().map_err(anyhow::Error::msg)?;
-        anyhow::ensure!(
-            options.command_config.is_none() && options.schema_registry.is_none(),
-            "only plaintext brokers can be reached"
-        );
-        Ok(Self { address, timeout: options.timeout, registry: None })
+        let address: Address = url.parse().map_err(anyhow::Error::msg)?;
+        let timeout = options.timeout;
+        match address.scheme {
+            #[cfg(feature = "kafka")]
+            Scheme::Kafka => {
+                let settings = Settings::load(options.command_config.as_deref(), options.reads_environment)?;
+                let kafka = Arc::new(Security::new(&settings, timeout)?);
+                let registry = SchemaRegistry::new(options.schema_registry.as_deref(), settings, timeout);
+                Ok(Self { address, timeout, kafka, registry: registry.map(|registry| Arc::new(registry) as _) })
+            }
+        }
     }
 
     /// The Schema Registry, if one is named. It blocks, so ask it outside any async runtime.

@@ -4,6 +4,8 @@ mod address;
 mod endpoint;
 #[cfg(feature = "kafka")]
 pub mod kafka;
+#[cfg(feature = "net")]
+mod net;
 mod selection;
 
 use std::time::Duration;

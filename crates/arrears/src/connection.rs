@@ -27,6 +27,7 @@ impl Connection {
     pub fn endpoint(&self, url: &str) -> anyhow::Result<Endpoint> {
         let options = Options {
             command_config: self.command_config.clone(),
+            reads_environment: true,
             schema_registry: self.schema_registry.clone(),
             timeout: self.timeout,
         };

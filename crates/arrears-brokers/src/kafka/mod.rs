@@ -5,7 +5,9 @@ pub mod client;
 mod codec;
 pub mod fetch;
 mod lag;
+pub(crate) mod registry;
 pub mod scan;
+pub(crate) mod security;
 pub mod topics;
 
 pub use lag::Poller;

@@ -40,5 +40,8 @@ calls! {
     Metadata: MetadataRequest => MetadataResponse, 4..=12;
     // Earlier versions cannot ask for all topics, and later ones name them by id.
     OffsetFetch: OffsetFetchRequest => OffsetFetchResponse, 2..=9;
+    SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse, 0..=2;
+    // After version 0, the login would not be framed as requests.
+    SaslHandshake: SaslHandshakeRequest => SaslHandshakeResponse, 1..=1;
     StreamsGroupDescribe: StreamsGroupDescribeRequest => StreamsGroupDescribeResponse, 0..=0;
 }

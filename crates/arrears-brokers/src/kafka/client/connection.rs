@@ -5,38 +5,36 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::{Bytes, BytesMut};
 use futures_util::{SinkExt, StreamExt};
 use kafka_protocol::messages::api_versions_response::ApiVersion;
 use kafka_protocol::messages::{ApiKey, ApiVersionsRequest, RequestHeader, ResponseHeader};
 use kafka_protocol::protocol::{Decodable, Encodable, HeaderVersion};
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio_util::codec::{Framed, LengthDelimitedCodec, LengthDelimitedCodecError};
 
-use super::{Call, Failure, text};
-use crate::Traffic;
+use super::transport::{self, Transport};
+use super::{Call, Failure, login, text};
+use crate::kafka::security::Security;
+use crate::{Endpoint, Traffic};
 
 /// The largest answer accepted. It is also the largest request that a broker accepts by default, and so bounds a batch.
 const RESPONSE_MIB: usize = 100;
 
-trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
-
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Transport for T {}
-
 /// How connections to one cluster are made, and what has passed over them.
 pub(super) struct Dialer {
     pub(super) timeout: Duration,
+    security: Arc<Security>,
     requests: AtomicU64,
     record_reads: AtomicU64,
     bytes: AtomicU64,
 }
 
 impl Dialer {
-    pub(super) fn new(timeout: Duration) -> Self {
-        Self { timeout, requests: 0.into(), record_reads: 0.into(), bytes: 0.into() }
+    pub(super) fn new(endpoint: &Endpoint) -> Self {
+        let (timeout, security) = (endpoint.timeout, endpoint.kafka.clone());
+        Self { timeout, security, requests: 0.into(), record_reads: 0.into(), bytes: 0.into() }
     }
 
     pub(super) fn traffic(&self) -> Traffic {
@@ -45,32 +43,47 @@ impl Dialer {
         Traffic { requests, record_reads, bytes }
     }
 
-    /// Connects, and learns which versions the broker speaks.
+    /// Connects and logs in.
     pub(super) async fn dial(self: &Arc<Self>, address: &str) -> Result<Connection, Failure> {
-        let transport = open(address)
-            .await
-            .map_err(|error| Failure::Disconnected(format!("cannot connect to {address}: {error}")))?;
+        let mut connection = self.greet(address).await?;
+        if let Some(sasl) = &self.security.sasl {
+            connection.retires_at = login::log_in(&mut connection, address, sasl).await?;
+        }
+        Ok(connection)
+    }
+
+    /// A better reason for a failure on a new connection, if there is one.
+    pub(super) async fn explain(self: &Arc<Self>, address: &str, failure: Failure) -> Failure {
+        if matches!(failure, Failure::Disconnected(_))
+            && self.security.sasl.is_none()
+            && let Ok(connection) = self.greet(address).await
+            && let Some(demand) = login::demand(connection, address, self.security.tls.is_some()).await
+        {
+            return demand;
+        }
+        failure
+    }
+
+    /// Connects, and learns which versions the broker speaks.
+    async fn greet(self: &Arc<Self>, address: &str) -> Result<Connection, Failure> {
+        let tls = self.security.tls.as_ref();
         let codec = LengthDelimitedCodec::builder().max_frame_length(RESPONSE_MIB << 20).new_codec();
         let mut connection = Connection {
             address: address.to_owned(),
             dialer: self.clone(),
-            frames: Framed::new(transport, codec),
+            frames: Framed::new(transport::open(address, tls).await?, codec),
             versions: Vec::new(),
             correlation_id: 0,
+            retires_at: None,
         };
         // Every broker answers version 0, so there is nothing to negotiate.
-        let answer = connection.exchange(&ApiVersionsRequest::default(), 0).await.map_err(|_| {
-            Failure::Disconnected(format!("{address} does not answer as a Kafka broker on a plaintext listener does"))
-        })?;
-        connection.versions = answer.api_keys;
+        connection.versions = match connection.exchange(&ApiVersionsRequest::default(), 0).await {
+            Ok(answer) => answer.api_keys,
+            Err(refused @ Failure::Refused(_)) => return Err(refused),
+            Err(_) => return Err(transport::no_greeting(address, tls.is_some(), connection.frames.read_buffer())),
+        };
         Ok(connection)
     }
-}
-
-async fn open(address: &str) -> io::Result<Box<dyn Transport>> {
-    let socket = TcpStream::connect(address).await?;
-    socket.set_nodelay(true)?;
-    Ok(Box::new(socket))
 }
 
 pub(super) struct Connection {
@@ -79,9 +92,15 @@ pub(super) struct Connection {
     frames: Framed<Box<dyn Transport>, LengthDelimitedCodec>,
     versions: Vec<ApiVersion>,
     correlation_id: i32,
+    /// When its login is about to lapse, after which the broker would hang up.
+    retires_at: Option<Instant>,
 }
 
 impl Connection {
+    pub(super) fn is_current(&self) -> bool {
+        self.retires_at.is_none_or(|due| Instant::now() < due)
+    }
+
     pub(super) fn version<R: Call>(&self) -> Result<i16, Failure> {
         let offered = self.versions.iter().find(|offered| offered.api_key == R::KEY as i16);
         let common = offered.and_then(|offered| {
@@ -129,10 +148,9 @@ impl Connection {
         if error.get_ref().is_some_and(|inner| inner.is::<LengthDelimitedCodecError>()) {
             return Failure::TooLarge(format!("an answer from {} is over {RESPONSE_MIB} MiB", self.address));
         }
-        Failure::Disconnected(format!(
-            "lost the connection to {} ({error}); it may be down, or require SASL",
-            self.address
-        ))
+        // Under TLS 1.3, the verdict on the client's certificate comes in place of the first answer.
+        let refusal = transport::tls_failure(&self.address, error).filter(|_| self.versions.is_empty());
+        refusal.unwrap_or_else(|| Failure::Disconnected(format!("lost the connection to {} ({error})", self.address)))
     }
 
     fn incompatible(&self, error: impl Display) -> Failure {

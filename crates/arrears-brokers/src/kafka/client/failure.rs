@@ -8,6 +8,8 @@ use kafka_protocol::ResponseError;
 pub enum Failure {
     /// The connection could not be made, or broke.
     Disconnected(String),
+    /// TLS or the login failed, and will again until a setting changes.
+    Refused(String),
     /// No answer came in time.
     TimedOut(String),
     /// The answer is over the size cap. Asking for less may help.
@@ -20,6 +22,7 @@ impl From<Failure> for Unknown {
     fn from(failure: Failure) -> Self {
         match failure {
             Failure::Disconnected(reason) | Failure::TimedOut(reason) => Self::new(Cause::Unreachable, reason),
+            Failure::Refused(reason) => Self::new(Cause::Denied, reason),
             Failure::TooLarge(reason) | Failure::Incompatible(reason) => Self::new(Cause::Unreadable, reason),
         }
     }

@@ -3,13 +3,16 @@
 mod calls;
 mod connection;
 mod failure;
+mod login;
 mod node;
+mod transport;
 
 use std::sync::Arc;
 
 use arrears_core::lag::{Cause, Unknown};
 use foldhash::HashMap;
-use futures_util::future::select_ok;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
 use kafka_protocol::messages::metadata_request::MetadataRequestTopic;
 use kafka_protocol::messages::{MetadataRequest, MetadataResponse};
 use kafka_protocol::protocol::StrBytes;
@@ -32,7 +35,7 @@ pub struct Cluster {
 impl Cluster {
     /// A cluster that is reached through any of the hosts of `endpoint`. Nothing connects yet.
     pub fn new(endpoint: &Endpoint) -> Self {
-        let dialer = Arc::new(connection::Dialer::new(endpoint.timeout));
+        let dialer = Arc::new(connection::Dialer::new(endpoint));
         let bootstrap = endpoint.address.hosts.iter().map(|host| Node::new(host.clone(), &dialer)).collect();
         Self { dialer, bootstrap, brokers: HashMap::default(), contact: None }
     }
@@ -54,9 +57,7 @@ impl Cluster {
         {
             return Ok(response);
         }
-        let attempts =
-            self.nodes().map(|node| Box::pin(async { Ok::<_, Failure>((node.call(request).await?, node.clone())) }));
-        let ((response, contact), _) = select_ok(attempts).await?;
+        let (response, contact) = self.race(request).await?;
         self.contact = Some(contact);
         Ok(response)
     }
@@ -80,6 +81,23 @@ impl Cluster {
     /// The cost of all requests so far.
     pub fn traffic(&self) -> Traffic {
         self.dialer.traffic()
+    }
+
+    /// The first answer or, failing that, a refusal before any other failure, since it says what to change.
+    async fn race<R: Call>(&self, request: &R) -> Result<(R::Response, Arc<Node>), Failure> {
+        let mut attempts = FuturesUnordered::new();
+        for node in self.nodes() {
+            attempts.push(async move { (node.call(request).await, node) });
+        }
+        let mut failure = Failure::Disconnected("there is no broker to ask".to_owned());
+        while let Some((outcome, node)) = attempts.next().await {
+            match outcome {
+                Ok(response) => return Ok((response, node.clone())),
+                Err(_) if matches!(failure, Failure::Refused(_)) => {}
+                Err(other) => failure = other,
+            }
+        }
+        Err(failure)
     }
 
     fn nodes(&self) -> impl Iterator<Item = &Arc<Node>> {

@@ -32,15 +32,18 @@ impl Node {
     /// Sends a request in the newest version that both sides speak. It may be sent twice, so it must be idempotent.
     pub async fn call<R: Call>(&self, request: &R) -> Result<R::Response, Failure> {
         self.guarded(async {
-            let idle = self.state().idle.pop();
-            if let Some(connection) = idle {
+            if let Some(connection) = self.take_idle() {
                 match self.call_on(connection, request).await {
                     // Brokers close connections that have been idle.
                     Err(Failure::Disconnected(_)) => {}
                     outcome => return outcome,
                 }
             }
-            self.call_on(self.dialer.dial(&self.address).await?, request).await
+            let failure = match self.call_on(self.dialer.dial(&self.address).await?, request).await {
+                Ok(response) => return Ok(response),
+                Err(failure) => failure,
+            };
+            Err(self.dialer.explain(&self.address, failure).await)
         })
         .await
     }
@@ -48,8 +51,7 @@ impl Node {
     /// The version in which a request would be sent.
     pub async fn version<R: Call>(&self) -> Result<i16, Failure> {
         self.guarded(async {
-            let idle = self.state().idle.pop();
-            let connection = match idle {
+            let connection = match self.take_idle() {
                 Some(connection) => connection,
                 None => self.dialer.dial(&self.address).await?,
             };
@@ -62,6 +64,12 @@ impl Node {
 
     pub(super) fn forgive(&self) {
         self.state().outage = None;
+    }
+
+    fn take_idle(&self) -> Option<Connection> {
+        let idle = &mut self.state().idle;
+        idle.retain(Connection::is_current);
+        idle.pop()
     }
 
     async fn call_on<R: Call>(&self, mut connection: Connection, request: &R) -> Result<R::Response, Failure> {
@@ -79,7 +87,7 @@ impl Node {
         let outcome = tokio::time::timeout(timeout, work)
             .await
             .unwrap_or_else(|_| Err(Failure::TimedOut(format!("{} did not answer within {timeout:?}", self.address))));
-        if let Err(outage @ (Failure::Disconnected(_) | Failure::TimedOut(_))) = &outcome {
+        if let Err(outage @ (Failure::Disconnected(_) | Failure::Refused(_) | Failure::TimedOut(_))) = &outcome {
             *self.state() = State { idle: Vec::new(), outage: Some(outage.clone()) };
         }
         outcome

@@ -2,6 +2,7 @@
 
 mod ages;
 mod command;
+mod connecting;
 mod counts;
 mod failover;
 mod faults;

@@ -61,6 +61,9 @@ public class Driver {
             case "commit" -> admin.alterConsumerGroupOffsets(group, Map.of(partition, new OffsetAndMetadata(offset))).all().get();
             case "delete_before" -> admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset))).all().get();
             case "allow_only" -> allowOnly(command);
+            case "grant" -> grant(command);
+            case "add_user" -> addUser(command.get("user").asText(), command.get("password").asText());
+            case "delegate" -> { return delegate(command.get("settings")); }
             case "join" -> members.put(group, join(group, topic, command.get("protocol").asText()));
             case "leave" -> members.remove(group).close();
             case "read" -> { return read(partition, offset); }
@@ -170,6 +173,37 @@ public class Driver {
             if (commit) producer.commitTransaction(); else producer.abortTransaction();
         }
         await(() -> stable.call() > before);
+    }
+
+    /** Lets a "user" do an "operation" on the resource of a "kind" and "name". */
+    static void grant(JsonNode command) throws Exception {
+        var resource = new ResourcePattern(ResourceType.fromString(command.get("kind").asText()), command.get("name").asText(), PatternType.LITERAL);
+        var operation = AclOperation.fromString(command.get("operation").asText());
+        var binding = new AclBinding(resource, new AccessControlEntry("User:" + command.get("user").asText(), "*", operation, AclPermissionType.ALLOW));
+        admin.createAcls(List.of(binding)).all().get();
+        await(() -> !admin.describeAcls(binding.toFilter()).values().get().isEmpty());
+    }
+
+    static void addUser(String user, String password) throws Exception {
+        for (var mechanism : List.of(ScramMechanism.SCRAM_SHA_256, ScramMechanism.SCRAM_SHA_512)) {
+            var credential = new UserScramCredentialUpsertion(user, new ScramCredentialInfo(mechanism, 4096), password);
+            admin.alterUserScramCredentials(List.of(credential)).all().get();
+        }
+        await(() -> {
+            var known = admin.describeUserScramCredentials().all().get().get(user);
+            return known != null && known.credentialInfos().size() == 2;
+        });
+    }
+
+    /** The id and password of a delegation token, for the user whom the client's settings name. */
+    static List<String> delegate(JsonNode own) throws Exception {
+        var settings = settings(Map.of());
+        own.properties().forEach(entry -> settings.put(entry.getKey(), entry.getValue().asText()));
+        try (var owner = Admin.create(settings)) {
+            var token = owner.createDelegationToken().delegationToken().get();
+            await(() -> owner.describeDelegationToken().delegationTokens().get().stream().anyMatch(known -> known.tokenInfo().tokenId().equals(token.tokenInfo().tokenId())));
+            return List.of(token.tokenInfo().tokenId(), token.hmacAsBase64String());
+        }
     }
 
     /** A resource with any ACL denies all that its ACLs do not allow. An "operation" of null allows nothing. */

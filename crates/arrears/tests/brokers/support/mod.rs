@@ -1,5 +1,6 @@
 //! What the broker tests share: the binary, the broker scripts, and names that no other test uses.
 
+pub mod http;
 pub mod kafka;
 
 use std::process::Command;
