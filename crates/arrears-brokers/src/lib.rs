@@ -52,6 +52,14 @@ impl Poller {
         }
     }
 
+    /// Also reads how long records and positions are kept, which forecasts need.
+    pub fn with_lifetimes(self) -> Self {
+        match self {
+            #[cfg(feature = "kafka")]
+            Self::Kafka(poller) => Self::Kafka(poller.with_lifetimes()),
+        }
+    }
+
     /// Reads the selected groups, changing nothing. It fails only when no broker answers at all.
     pub async fn poll(&mut self) -> Result<Snapshot, Unknown> {
         match *self {

@@ -4,5 +4,6 @@ pub mod disorder;
 pub mod lag;
 pub mod message;
 pub mod policy;
+pub mod sim;
 pub mod time;
 pub mod words;

@@ -37,3 +37,13 @@ pub const HOUR: Micros = 60 * MINUTE;
 pub const DAY: Micros = 24 * HOUR;
 /// Seven days.
 pub const WEEK: Micros = 7 * DAY;
+
+/// A duration in seconds, for arithmetic with rates.
+pub fn seconds(duration: Micros) -> f64 {
+    duration as f64 / SECOND as f64
+}
+
+/// The duration of so many seconds, or the nearest that can be held.
+pub fn from_seconds(seconds: f64) -> Micros {
+    (seconds * SECOND as f64) as Micros
+}

@@ -33,6 +33,11 @@ pub fn counted(value: u64, noun: &str) -> String {
     format!("{} {noun}{}", count(value), if value == 1 { "" } else { "s" })
 }
 
+/// A rate a second: `0.25/s`, `12,000/s`.
+pub fn rate(per_second: f64) -> String {
+    format!("{}/s", if per_second < 999.5 { significant(per_second) } else { count(per_second.round() as u64) })
+}
+
 /// A fraction as a percentage. Only none reads as `0%`, and only all as `100%`.
 pub fn percent(fraction: f64) -> String {
     match significant(fraction * 100.0).as_str() {

@@ -11,7 +11,7 @@ use crate::flags;
 pub struct Connection {
     /// A Java client.properties or kcat file with the TLS, SASL and Schema Registry settings
     #[arg(long, value_name = "FILE", env = "ARREARS_COMMAND_CONFIG", hide_env_values = true)]
-    command_config: Option<PathBuf>,
+    pub command_config: Option<PathBuf>,
 
     /// The Schema Registry's URL, in place of schema.registry.url in that file
     #[arg(long, value_name = "URL")]

@@ -25,7 +25,7 @@ pub enum Isolation {
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
 
-const TOPIC_RESOURCE: i8 = 2;
+pub(super) const TOPIC_RESOURCE: i8 = 2;
 
 /// A topic as the cluster's metadata describes it.
 #[derive(Debug, Clone)]

@@ -1,9 +1,12 @@
 //! How far behind a group is, and why.
 //!
 //! A broker fills in a [`Snapshot`], which holds only what it said. A [`Report`] is the arithmetic on that.
+//! A [`History`] is a bounded record of many snapshots, and a [`Diagnosis`] is a pure function of it and the latest one.
 
 mod arrival;
+mod diagnosis;
 mod figure;
+mod history;
 mod reading;
 mod report;
 mod snapshot;
@@ -11,9 +14,15 @@ mod snapshot;
 mod tests;
 
 pub use arrival::{Arrival, is_credible};
+pub use diagnosis::{
+    Advice, Capacity, Churn, Diagnosis, Expectations, Expiry, Finding, Forecast, Ground, GroupDiagnosis, Lever, Limit,
+    Loss, Rates, Remedy, Shape, Step, Verdict, Wall,
+};
 pub use figure::{Basis, Cause, Figure, Total, Unknown};
+pub use history::{Change, Departure, Event, GroupHistory, History, Jump, Mark, Work};
 pub use reading::{Reading, State};
 pub use report::{GroupReading, Report, Standing};
 pub use snapshot::{
-    Cursor, Group, GroupState, Log, Member, Membership, Partition, Position, Sample, Snapshot, Waiting,
+    Cursor, Group, GroupState, Log, Member, Membership, Partition, Position, Redelivery, Retention, Sample, Sharing,
+    Snapshot, Waiting,
 };

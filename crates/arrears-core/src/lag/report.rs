@@ -59,7 +59,11 @@ pub struct GroupReading<'a> {
 impl<'a> GroupReading<'a> {
     /// Works out one group's figures as of `now`.
     pub fn new(group: &'a Group, now: Micros) -> Self {
-        let partitions: Vec<_> = group.cursors.iter().flatten().map(|cursor| Reading::new(cursor, now)).collect();
+        Self::of(group, group.cursors.iter().flatten().map(|cursor| Reading::new(cursor, now)).collect())
+    }
+
+    /// Sums a reading of each of the group's cursors.
+    pub(super) fn of(group: &'a Group, partitions: Vec<Reading<'a>>) -> Self {
         let (unread, lost, max_age) = match &group.cursors {
             Err(unknown) => (Total::unknown(unknown), Total::unknown(unknown), Total::unknown(unknown)),
             Ok(_) => (

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Arrival, Unknown};
 use crate::time::Micros;
 
@@ -15,6 +17,8 @@ pub struct Snapshot {
     pub groups: Vec<Group>,
     /// Why groups may be missing altogether, such as a broker that could not list its own.
     pub blind_spots: Vec<Unknown>,
+    /// How long the broker keeps a position that nobody uses, where it says and was asked.
+    pub position_lifetime: Option<Micros>,
 }
 
 /// Readers that share their progress.
@@ -39,8 +43,27 @@ pub struct Membership {
     pub epoch: Option<i32>,
     /// The strategy that divides the partitions, where the broker shows it.
     pub assignor: Option<String>,
+    /// How the members share the work, where the broker shows it.
+    pub sharing: Option<Sharing>,
+    /// Whether its readers are known to join it. If not, they may be at work without ever being members.
+    pub readers_join: bool,
     /// The members.
     pub members: Vec<Member>,
+}
+
+/// How a group's members share its work.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Sharing {
+    /// Each partition has one holder.
+    Assigned {
+        /// Whether a rebalance stops every member, and not only the partitions that move.
+        stops_everyone: bool,
+        /// Whether each topic is divided on its own, so that the widest one limits the members at work.
+        by_topic: bool,
+    },
+    /// Members compete for records and acknowledge each one. Nothing is held, so nothing is reassigned.
+    Competing,
 }
 
 /// Whether a group's members have settled.
@@ -67,6 +90,8 @@ pub struct Member {
     pub host: String,
     /// The last division of partitions that it is known to have taken part in.
     pub epoch: Option<i32>,
+    /// How many partitions it holds, in topics that were not selected too.
+    pub holds: usize,
 }
 
 /// A group's place in one partition.
@@ -80,6 +105,17 @@ pub struct Cursor {
     pub owner: Option<usize>,
     /// What reading from the start of [`Cursor::unread_offsets`] found. `None` when that range is empty.
     pub sample: Option<Result<Sample, Unknown>>,
+    /// The unacknowledged record that was delivered most often, on a broker that counts deliveries.
+    pub redelivery: Option<Redelivery>,
+}
+
+/// A record that was handed out more than once.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Redelivery {
+    /// The broker's name for it, where it gives one.
+    pub record: Option<Arc<str>>,
+    /// How many times it has been delivered.
+    pub deliveries: u64,
 }
 
 impl Cursor {
@@ -126,6 +162,19 @@ pub struct Partition {
     pub index: i32,
     /// Its extent.
     pub log: Result<Log, Unknown>,
+    /// When its records are deleted, where the broker says and was asked.
+    pub retention: Option<Retention>,
+}
+
+/// When a partition's records are deleted, read or not.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Retention {
+    /// The age from which a record may go, unless there is no such limit.
+    pub time: Option<Micros>,
+    /// The size from which the oldest records may go, unless there is no such limit.
+    pub bytes: Option<u64>,
+    /// The mean size of what each offset holds, where the broker says.
+    pub bytes_per_offset: Option<u64>,
 }
 
 /// The extent of a partition, with `start <= stable <= end`.

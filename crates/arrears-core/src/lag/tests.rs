@@ -7,8 +7,9 @@ const NOW: Micros = 1_800_000_000 * SECOND;
 const LOG: Log = Log { start: 10, stable: 100, end: 100, dense: true };
 
 fn cursor(log: Log, position: Position, sample: Option<Result<Sample, Unknown>>) -> Cursor {
-    let partition = Arc::new(Partition { topic: "orders".into(), topic_id: None, index: 0, log: Ok(log) });
-    Cursor { partition, position, owner: None, sample }
+    let partition =
+        Arc::new(Partition { topic: "orders".into(), topic_id: None, index: 0, log: Ok(log), retention: None });
+    Cursor { partition, position, owner: None, sample, redelivery: None }
 }
 
 fn waiting(offset: i64, age: Micros) -> Option<Result<Sample, Unknown>> {
@@ -64,7 +65,7 @@ fn a_total_says_how_many_parts_it_lacks_and_is_never_a_false_zero() {
 fn unknown_ranks_between_behind_and_caught_up() {
     let groups = [("a", caught_up()), ("b", denied()), ("c", behind(SECOND)), ("d", behind(HOUR))];
     let groups = groups.map(|(name, cursor)| group(name, vec![cursor])).to_vec();
-    let snapshot = Snapshot { taken_at: NOW, groups, blind_spots: Vec::new() };
+    let snapshot = Snapshot { taken_at: NOW, groups, blind_spots: Vec::new(), position_lifetime: None };
     let order: Vec<_> = Report::new(&snapshot).groups.iter().map(|reading| &*reading.group.name).collect();
     assert_eq!(order, ["d", "c", "b", "a"]);
 }

@@ -20,14 +20,14 @@ impl<'a> LagJson<'a> {
     pub fn new(report: &'a Report<'a>) -> Self {
         Self {
             taken_at: words::instant(report.snapshot.taken_at),
-            groups: report.groups.iter().map(GroupJson::new).collect(),
+            groups: report.groups.iter().map(|group| GroupJson::new(group, |_, partition| partition)).collect(),
             blind_spots: report.snapshot.blind_spots.iter().map(UnknownJson::new).collect(),
         }
     }
 }
 
 #[derive(Serialize)]
-struct GroupJson<'a> {
+pub(super) struct GroupJson<'a, P = PartitionJson<'a>> {
     name: &'a str,
     protocol: Option<&'static str>,
     state: &'static str,
@@ -44,11 +44,13 @@ struct GroupJson<'a> {
     unknown: Option<UnknownJson<'a>>,
     members: Option<Vec<MemberJson<'a>>>,
     abandoned_topics: Vec<&'a str>,
-    partitions: Vec<PartitionJson<'a>>,
+    partitions: Vec<P>,
 }
 
-impl<'a> GroupJson<'a> {
-    fn new(group: &'a GroupReading<'a>) -> Self {
+impl<'a, P> GroupJson<'a, P> {
+    /// `extend` is given each partition with its place in the reading.
+    pub(super) fn new(group: &'a GroupReading<'a>, extend: impl Fn(usize, PartitionJson<'a>) -> P) -> Self {
+        let partitions = group.partitions.iter().map(|reading| PartitionJson::new(group, reading));
         let membership = group.group.membership.as_ref();
         Self {
             name: &group.group.name,
@@ -66,25 +68,25 @@ impl<'a> GroupJson<'a> {
             unknown: group.max_age.figure.unknown().or(membership.err()).map(UnknownJson::new),
             members: membership.ok().map(|membership| membership.members.iter().map(MemberJson::new).collect()),
             abandoned_topics: group.abandoned_topics(),
-            partitions: group.partitions.iter().map(|reading| PartitionJson::new(group, reading)).collect(),
+            partitions: partitions.enumerate().map(|(place, partition)| extend(place, partition)).collect(),
         }
     }
 }
 
 #[derive(Serialize)]
-struct PlaceJson<'a> {
+pub(super) struct PlaceJson<'a> {
     topic: &'a str,
     partition: i32,
 }
 
 impl<'a> PlaceJson<'a> {
-    fn new(reading: &Reading<'a>) -> Self {
+    pub(super) fn new(reading: &Reading<'a>) -> Self {
         Self { topic: &reading.cursor.partition.topic, partition: reading.cursor.partition.index }
     }
 }
 
 #[derive(Serialize)]
-struct PartitionJson<'a> {
+pub(super) struct PartitionJson<'a> {
     #[serde(flatten)]
     place: PlaceJson<'a>,
     state: &'static str,
@@ -154,13 +156,13 @@ impl<'a> MemberJson<'a> {
 }
 
 #[derive(Serialize)]
-struct UnknownJson<'a> {
+pub(super) struct UnknownJson<'a> {
     cause: &'static str,
     message: &'a str,
 }
 
 impl<'a> UnknownJson<'a> {
-    fn new(unknown: &'a Unknown) -> Self {
+    pub(super) fn new(unknown: &'a Unknown) -> Self {
         let cause = match unknown.cause {
             Cause::Unreachable => "unreachable",
             Cause::Denied => "denied",

@@ -1,5 +1,6 @@
 //! Views of lag readings.
 
+pub mod diagnosis;
 mod json;
 mod text;
 

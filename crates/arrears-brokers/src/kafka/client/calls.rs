@@ -30,6 +30,7 @@ calls! {
     ConsumerGroupDescribe: ConsumerGroupDescribeRequest => ConsumerGroupDescribeResponse, 0..=1;
     DescribeConfigs: DescribeConfigsRequest => DescribeConfigsResponse, 1..=4;
     DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse, 0..=5;
+    DescribeLogDirs: DescribeLogDirsRequest => DescribeLogDirsResponse, 1..=4;
     DescribeProducers: DescribeProducersRequest => DescribeProducersResponse, 0..=0;
     // Later versions name topics by id.
     Fetch: FetchRequest => FetchResponse, 4..=12;

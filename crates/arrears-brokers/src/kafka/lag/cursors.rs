@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use futures_util::future::join_all;
 
 use super::groups::Listed;
+use super::lifetimes::Lifetimes;
 use crate::Selection;
 use crate::kafka::client::{Cluster, Node};
 use crate::kafka::topics::{self, PartitionRef, Topic};
@@ -22,7 +23,12 @@ type Places<'a> = BTreeMap<PartitionRef<'a>, (Position, Option<usize>)>;
 type Needed<'a> = (PartitionRef<'a>, i64);
 
 /// Gives each group a cursor, not yet sampled, in every partition of the topics that it reads.
-pub(super) async fn place(cluster: &mut Cluster, listed: Vec<Listed>, selection: &Selection) -> (Vec<Group>, Topics) {
+pub(super) async fn place(
+    cluster: &mut Cluster,
+    listed: Vec<Listed>,
+    selection: &Selection,
+    mut lifetimes: Option<&mut Lifetimes>,
+) -> (Vec<Group>, Topics) {
     let mut places: Vec<_> = listed.iter().map(|group| places_of(group, selection)).collect();
     let names: HashSet<_> = places.iter().flat_map(Places::keys).map(|(topic, _)| *topic).collect();
     let names: Vec<_> = names.into_iter().collect();
@@ -30,10 +36,18 @@ pub(super) async fn place(cluster: &mut Cluster, listed: Vec<Listed>, selection:
     let topics: Topics = names.into_iter().map(Arc::from).zip(described).collect();
     places.iter_mut().for_each(|places| complete(places, &topics));
 
-    let partitions = partitions(cluster, &topics, &places).await;
+    if let Some(lifetimes) = &mut lifetimes {
+        lifetimes.refresh(cluster, &topics).await;
+    }
+    let partitions = partitions(cluster, &topics, &places, lifetimes.as_deref()).await;
     let cursors = places.into_iter().map(|places| {
-        let cursor =
-            |(key, (position, owner))| Cursor { partition: partitions[&key].clone(), position, owner, sample: None };
+        let cursor = |(key, (position, owner))| Cursor {
+            partition: partitions[&key].clone(),
+            position,
+            owner,
+            sample: None,
+            redelivery: None,
+        };
         places.into_iter().map(cursor).collect()
     });
     let cursors: Vec<Vec<_>> = cursors.collect();
@@ -83,6 +97,7 @@ async fn partitions<'a>(
     cluster: &Cluster,
     topics: &Topics,
     places: &[Places<'a>],
+    lifetimes: Option<&Lifetimes>,
 ) -> HashMap<PartitionRef<'a>, Arc<Partition>> {
     let mut needed: Vec<Needed> =
         places.iter().flatten().map(|(key, (position, _))| (*key, position.offset().unwrap_or(0))).collect();
@@ -98,7 +113,8 @@ async fn partitions<'a>(
     let partitions = join_all(led).await.into_iter().flatten().filter_map(|(((name, index), _), log)| {
         let (topic, described) = topics.get_key_value(name)?;
         let topic_id = described.as_ref().ok().and_then(|topic| topic.id);
-        Some(((name, index), Arc::new(Partition { topic: topic.clone(), topic_id, index, log })))
+        let retention = lifetimes.zip(log.as_ref().ok()).and_then(|(known, log)| known.retention((name, index), log));
+        Some(((name, index), Arc::new(Partition { topic: topic.clone(), topic_id, index, log, retention })))
     });
     partitions.collect()
 }

@@ -1,6 +1,6 @@
 //! Who is in each group and what they hold. Each group protocol has its own request for that.
 
-use arrears_core::lag::{GroupState, Member, Membership, Unknown};
+use arrears_core::lag::{GroupState, Member, Membership, Sharing, Unknown};
 use bytes::{Buf, Bytes};
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{
@@ -86,6 +86,8 @@ fn classic(group: describe_groups_response::DescribedGroup) -> Answer {
     let mut described = Described::new("classic", &group.group_state, None, &group.protocol_data);
     // Other protocol types give these bytes a meaning of their own.
     let is_consumer = group.protocol_type.as_str() == "consumer";
+    // A group that has only ever had commits from outside has no type.
+    described.membership.readers_join = !group.protocol_type.is_empty();
     for member in group.members {
         let subscription = embedded::<ConsumerProtocolSubscription>(member.member_metadata).filter(|_| is_consumer);
         let assignment = embedded::<ConsumerProtocolAssignment>(member.member_assignment).filter(|_| is_consumer);
@@ -150,14 +152,31 @@ impl Described {
             _ => GroupState::Rebalancing,
         };
         let assignor = Some(assignor.to_owned()).filter(|name| !name.is_empty());
-        Self { membership: Membership { protocol, state, epoch, assignor, members: Vec::new() }, holdings: Vec::new() }
+        let sharing = sharing(protocol, assignor.as_deref());
+        let membership =
+            Membership { protocol, state, epoch, assignor, sharing, readers_join: true, members: Vec::new() };
+        Self { membership, holdings: Vec::new() }
     }
 
-    fn add(&mut self, member: Member, held: impl Iterator<Item = (TopicName, Vec<i32>)>) {
+    fn add(&mut self, mut member: Member, held: impl Iterator<Item = (TopicName, Vec<i32>)>) {
         let index = self.membership.members.len();
-        self.holdings.extend(held.map(|(topic, partitions)| Holding { member: index, topic, partitions }));
+        for (topic, partitions) in held {
+            member.holds += partitions.len();
+            self.holdings.push(Holding { member: index, topic, partitions });
+        }
         self.membership.members.push(member);
     }
+}
+
+/// A classic group's assignor is its clients' own code, so only those that Kafka and librdkafka ship are known.
+fn sharing(protocol: &str, assignor: Option<&str>) -> Option<Sharing> {
+    let stops_everyone = match (protocol, assignor) {
+        ("classic", Some("range" | "roundrobin" | "sticky")) => true,
+        ("classic", Some("cooperative-sticky" | "stream")) => false,
+        ("classic", _) => return None,
+        _ => false,
+    };
+    Some(Sharing::Assigned { stops_everyone, by_topic: assignor == Some("range") })
 }
 
 fn new_member([id, client, host]: [StrBytes; 3], instance: Option<StrBytes>, epoch: i32) -> Member {
@@ -167,6 +186,7 @@ fn new_member([id, client, host]: [StrBytes; 3], instance: Option<StrBytes>, epo
         client: client.to_string(),
         host: host.trim_start_matches('/').to_owned(),
         epoch: Some(epoch).filter(|epoch| *epoch >= 0),
+        holds: 0,
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod cursors;
 mod groups;
+mod lifetimes;
 mod members;
 mod positions;
 mod probe;
@@ -27,6 +28,7 @@ pub struct Poller {
     pub(crate) selection: Selection,
     limits: Limits,
     samples: samples::Samples,
+    lifetimes: Option<lifetimes::Lifetimes>,
     /// The groups of the last poll by name, which keep their rows while their coordinator is out.
     seen: Vec<Arc<str>>,
 }
@@ -34,7 +36,11 @@ pub struct Poller {
 impl Poller {
     pub(crate) fn new(endpoint: &Endpoint, selection: Selection, limits: Limits) -> Self {
         let cluster = Cluster::new(endpoint);
-        Self { cluster, selection, limits, samples: samples::Samples::default(), seen: Vec::new() }
+        Self { cluster, selection, limits, samples: samples::Samples::default(), lifetimes: None, seen: Vec::new() }
+    }
+
+    pub(crate) fn with_lifetimes(self) -> Self {
+        Self { lifetimes: Some(lifetimes::Lifetimes::default()), ..self }
     }
 
     pub(crate) fn traffic(&self) -> Traffic {
@@ -57,10 +63,12 @@ impl Poller {
 
     async fn read(&mut self, allowance: &rounds::Allowance) -> Result<Snapshot, Unknown> {
         let (listed, blind_spots) = groups::read(&mut self.cluster, &self.selection).await?;
-        let (mut groups, topics) = cursors::place(&mut self.cluster, listed, &self.selection).await;
+        let (mut groups, topics) =
+            cursors::place(&mut self.cluster, listed, &self.selection, self.lifetimes.as_mut()).await;
         let taken_at = jiff::Timestamp::now().as_microsecond();
         self.samples.fill(&self.cluster, &topics, &mut groups, allowance, taken_at).await;
-        Ok(Snapshot { taken_at, groups, blind_spots })
+        let position_lifetime = self.lifetimes.as_ref().and_then(|lifetimes| lifetimes.position);
+        Ok(Snapshot { taken_at, groups, blind_spots, position_lifetime })
     }
 
     /// While part of the cluster is hidden, a group that was seen or named is unknown rather than gone.

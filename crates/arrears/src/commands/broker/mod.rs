@@ -1,6 +1,8 @@
 //! The commands about a broker's groups.
 
+mod diagnose;
 mod lag;
+mod next;
 mod target;
 
 use super::Outcome;
@@ -9,6 +11,8 @@ use super::Outcome;
 pub enum Command {
     /// How many records has each group not read, and how old is the oldest?
     Lag(lag::Args),
+    /// Why is a group behind, when will it lose data, and what will help?
+    Diagnose(diagnose::Args),
 }
 
 impl Command {
@@ -18,6 +22,7 @@ impl Command {
         let outcome = runtime.block_on(async {
             match self {
                 Self::Lag(args) => lag::run(args).await,
+                Self::Diagnose(args) => diagnose::run(args).await,
             }
         });
         // A name lookup that has timed out cannot be cancelled, and must not hold up the exit.

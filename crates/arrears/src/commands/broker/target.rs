@@ -12,7 +12,7 @@ use crate::connection::Connection;
 pub struct Target {
     /// kafka://HOST:PORT, with more HOST:PORT after commas if you like
     // Kept as text, since clap would quote a URL that it refuses, password and all.
-    broker: String,
+    pub broker: String,
 
     /// Only this group, partition by partition; repeatable, and * and ? are wildcards
     #[arg(long = "group", short, value_name = "GROUP")]
@@ -20,14 +20,14 @@ pub struct Target {
 
     /// Only this topic; repeatable, and * and ? are wildcards
     #[arg(long = "topic", short, value_name = "TOPIC")]
-    topics: Vec<String>,
+    pub topics: Vec<String>,
 
     /// The most record data to read in one poll; 0 reads none, and gives counts without ages
     #[arg(long, value_name = "SIZE", default_value = "512MiB")]
     read_budget: bytesize::ByteSize,
 
     #[command(flatten)]
-    connection: Connection,
+    pub connection: Connection,
 }
 
 impl Target {

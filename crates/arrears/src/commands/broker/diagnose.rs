@@ -1,0 +1,144 @@
+//! `arrears diagnose`
+
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use anyhow::bail;
+use arrears_brokers::Poller;
+use arrears_core::lag::{Diagnosis, Expectations, GroupDiagnosis, History, Snapshot, Step};
+use arrears_core::time::Micros;
+use arrears_core::words;
+use arrears_view::lag::Detail;
+use arrears_view::lag::diagnosis::{self, DiagnosisJson};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use tokio::time::{Instant, sleep_until};
+
+use super::next::Commands;
+use super::target::{self, Target};
+use crate::commands::Outcome;
+use crate::{connection, flags, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    target: Target,
+
+    /// How long to watch; a few of the group's commit intervals is enough
+    #[arg(long = "for", value_name = "DURATION", default_value = "30s", value_parser = connection::period)]
+    watch_for: Duration,
+
+    /// The time between polls [default: a sixtieth of --for, from 1s to 5s]
+    #[arg(long, value_name = "DURATION", value_parser = connection::period)]
+    interval: Option<Duration>,
+
+    /// A group needs attention if an unread record is older than this [default: 5m]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    max_age: Option<Micros>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    /// Say on stderr how long the diagnosis took to work out
+    #[arg(long, short)]
+    verbose: bool,
+}
+
+/// What the polls so far have yielded.
+struct Watch {
+    history: History,
+    latest: Snapshot,
+    polls: u32,
+    /// The time spent adding them to the history.
+    recording: Duration,
+    /// Why the last poll failed, if it did.
+    outage: Option<anyhow::Error>,
+}
+
+pub async fn run(args: Args) -> anyhow::Result<Outcome> {
+    let mut poller = args.target.poller()?.with_lifetimes();
+    let commands = Commands::new(&args.target)?;
+    let first = poller.poll().await?;
+    target::require_matches(&poller, &first)?;
+    let watch = args.watch(&mut poller, first).await?;
+
+    let expectations = args.max_age.map_or_else(Expectations::default, |max_age| Expectations { max_age });
+    let started = Instant::now();
+    let diagnosis = Diagnosis::new(&watch.history, &watch.latest, |_, _| expectations);
+    if args.verbose {
+        let [recording, diagnosing] =
+            [watch.recording / watch.polls, started.elapsed()].map(|time| time.as_secs_f64() * 1e3);
+        output::note(&format!(
+            "polls: {}; recording each: {recording:.3} ms; diagnosing: {diagnosing:.3} ms",
+            watch.polls
+        ));
+    }
+    args.show(&diagnosis, &commands)?;
+    match &watch.outage {
+        Some(error) => bail!(
+            "this is as of {}, after which the cluster stopped answering: {error}",
+            words::instant(watch.latest.taken_at)
+        ),
+        None if diagnosis.needs_attention() => Ok(Outcome::Found),
+        None if diagnosis.is_partly_blind() => bail!("cannot rule out a fault: part of the cluster could not be read"),
+        None => Ok(Outcome::Fine),
+    }
+}
+
+impl Args {
+    /// Polls until the time is up. An outage is outlived.
+    async fn watch(&self, poller: &mut Poller, first: Snapshot) -> anyhow::Result<Watch> {
+        let interval =
+            self.interval.unwrap_or((self.watch_for / 60).clamp(Duration::from_secs(1), Duration::from_secs(5)));
+        let (started, bar) = (Instant::now(), self.progress()?);
+        let mut watch =
+            Watch { history: History::default(), latest: first, polls: 0, recording: Duration::ZERO, outage: None };
+        watch.record();
+        let (mut due, end) = (started, started + self.watch_for);
+        while due < end {
+            due = (due + interval).max(Instant::now()).min(end);
+            sleep_until(due).await;
+            match poller.poll().await {
+                Ok(snapshot) => {
+                    (watch.latest, watch.outage) = (snapshot, None);
+                    watch.record();
+                }
+                Err(unknown) => {
+                    bar.suspend(|| output::note(&format!("a poll failed: {unknown}")));
+                    watch.history.miss();
+                    watch.outage = Some(unknown.into());
+                }
+            }
+            bar.set_position(started.elapsed().as_secs());
+        }
+        Ok(watch)
+    }
+
+    fn progress(&self) -> anyhow::Result<ProgressBar> {
+        if !io::stderr().is_terminal() {
+            output::note(&format!("watching for {}", words::duration(self.watch_for.as_micros() as Micros)));
+        }
+        let style = ProgressStyle::with_template("watching {wide_bar} {pos} of {len} s")?;
+        let bar = ProgressBar::new(self.watch_for.as_secs()).with_style(style).with_finish(ProgressFinish::AndClear);
+        bar.tick();
+        Ok(bar)
+    }
+
+    fn show(&self, diagnosis: &Diagnosis<'_>, commands: &Commands) -> anyhow::Result<()> {
+        let spell = |group: &GroupDiagnosis<'_>, step: Step<'_>| commands.spell(group, step);
+        if self.json {
+            return output::json(&DiagnosisJson::new(diagnosis, &spell));
+        }
+        let detail = if self.target.groups.is_empty() { Detail::Groups } else { Detail::Partitions };
+        output::text(&diagnosis::text(diagnosis, detail, &spell))
+    }
+}
+
+impl Watch {
+    fn record(&mut self) {
+        let started = Instant::now();
+        self.history.record(&self.latest);
+        self.recording += started.elapsed();
+        self.polls += 1;
+    }
+}

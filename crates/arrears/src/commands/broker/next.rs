@@ -1,0 +1,59 @@
+//! A diagnosis's next step, as a command to paste.
+
+use arrears_brokers::{Address, Scheme};
+use arrears_core::lag::{GroupDiagnosis, Partition, Step};
+use arrears_core::time::MINUTE;
+use arrears_core::words::shell_word;
+
+use super::target::Target;
+
+/// How the user reached the cluster, in the spelling of each tool.
+pub struct Commands {
+    address: Address,
+    /// The arguments that select the same cluster and topics in another arrears command.
+    ours: String,
+    config: Option<String>,
+}
+
+impl Commands {
+    pub fn new(target: &Target) -> anyhow::Result<Self> {
+        let address = target.broker.parse().map_err(anyhow::Error::msg)?;
+        let config = target.connection.command_config.as_ref().map(|path| shell_word(&path.to_string_lossy()));
+        let topics = target.topics.iter().map(|topic| format!(" --topic={}", shell_word(topic)));
+        let flags: String = topics.chain(config.iter().map(|path| format!(" --command-config {path}"))).collect();
+        Ok(Self { address, ours: shell_word(target.broker.trim()) + &flags, config })
+    }
+
+    pub fn spell(&self, group: &GroupDiagnosis<'_>, step: Step<'_>) -> String {
+        // Joined by an equals sign, so that a name that begins with a dash stays a name.
+        let group = format!("--group={}", shell_word(&group.reading.group.name));
+        let place =
+            |partition: &Partition| format!("--topic={} --partition {}", shell_word(&partition.topic), partition.index);
+        match (step, self.address.scheme) {
+            (Step::WatchFor(time), _) => format!("arrears diagnose {} {group} --for {}m", self.ours, time / MINUTE),
+            (Step::Follow, _) => format!("arrears lag {} {group} --watch", self.ours),
+            (Step::Inspect(partition, offset), Scheme::Kafka) => format!(
+                "{} {} --offset {offset} --max-messages 10",
+                self.kafka_tool("console-consumer", "--consumer.config"),
+                place(partition)
+            ),
+            (Step::FindProducer(partition), Scheme::Kafka) => {
+                format!(
+                    "{} describe-producers {}",
+                    self.kafka_tool("transactions", "--command-config"),
+                    place(partition)
+                )
+            }
+            (Step::DeletePositions(partition), Scheme::Kafka) => format!(
+                "{} --delete-offsets {group} --topic={}",
+                self.kafka_tool("consumer-groups", "--command-config"),
+                shell_word(&partition.topic)
+            ),
+        }
+    }
+
+    fn kafka_tool(&self, name: &str, config_flag: &str) -> String {
+        let config = self.config.as_ref().map(|path| format!(" {config_flag} {path}")).unwrap_or_default();
+        format!("kafka-{name}.sh --bootstrap-server {}{config}", shell_word(&self.address.hosts.join(",")))
+    }
+}
