@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrears_core::words;
 use rustls::pki_types::ServerName;
 use rustls::{AlertDescription, CertificateError, ClientConfig};
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 
@@ -14,6 +14,9 @@ use super::Failure;
 
 const NEEDS_CERTIFICATE: &str =
     "a client certificate that it trusts, in ssl.keystore.location or ssl.certificate.location";
+
+/// rustls asks for 4 KiB at a time, which would otherwise be a system call each.
+const TLS_BUFFER_BYTES: usize = 128 << 10;
 
 pub(super) trait Transport: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -25,7 +28,7 @@ pub(super) async fn open(address: &str, tls: Option<&Arc<ClientConfig>>) -> Resu
     let Some(tls) = tls else { return Ok(Box::new(socket)) };
     let name = ServerName::try_from(host(address).to_owned())
         .map_err(|_| Failure::Refused(format!("{address} is not a name that a certificate can hold")))?;
-    match TlsConnector::from(tls.clone()).connect(name, socket).await {
+    match TlsConnector::from(tls.clone()).connect(name, BufReader::with_capacity(TLS_BUFFER_BYTES, socket)).await {
         Ok(stream) => Ok(Box::new(stream)),
         Err(error) => Err(tls_failure(address, &error).unwrap_or_else(|| {
             Failure::Disconnected(format!(

@@ -17,6 +17,8 @@ use rustls::ClientConfig;
 use sasl::Sasl;
 pub(crate) use settings::Settings;
 
+/// To Java and to kcat alike, quotes and a comment after a value are part of it.
+const BARE: &str = "with no quotes around it or comment after it";
 /// Settings that would be pointless on a plaintext listener.
 const SIGNS_OF_SECURITY: &[&str] = &[
     "sasl.jaas.config",
@@ -52,7 +54,7 @@ impl Security {
             Some("SSL") => (true, false),
             Some("SASL_PLAINTEXT") => (false, true),
             Some("SASL_SSL") => (true, true),
-            Some(_) => bail!("security.protocol must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL"),
+            Some(_) => bail!("security.protocol must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, {BARE}"),
         };
         let tls = has_tls.then(|| ssl::read(settings, "")?.build().map(Arc::new)).transpose()?;
         let sasl = has_sasl.then(|| Sasl::new(settings, timeout)).transpose()?;

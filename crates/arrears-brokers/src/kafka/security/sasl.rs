@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 
-use super::Settings;
 use super::aws::Iam;
 use super::jaas::Jaas;
 use super::oauth::Tokens;
 use super::scram::{Hash, Scram};
+use super::{BARE, Settings};
 
 const SUPPORTED: &str = "PLAIN, SCRAM-SHA-256, SCRAM-SHA-512, OAUTHBEARER or AWS_MSK_IAM";
 const KERBEROS: &str = "Kerberos (GSSAPI) is not supported. Use a listener with SCRAM, OAUTHBEARER or mutual TLS, or \
@@ -72,7 +72,7 @@ impl Sasl {
             None if jaas.module == "Krb5LoginModule" || settings.under("sasl.kerberos.").next().is_some() => {
                 bail!(KERBEROS)
             }
-            _ => bail!("sasl.mechanism must be {SUPPORTED}"),
+            _ => bail!("sasl.mechanism must be {SUPPORTED}, {BARE}"),
         })
     }
 

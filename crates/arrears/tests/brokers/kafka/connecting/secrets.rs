@@ -11,6 +11,7 @@ fn a_misplaced_secret_is_not_quoted() {
     for (text, reason) in [
         ("security.protocol=SSL\\ | ssl.key.password=s3cret", "security.protocol must be"),
         ("security.protocol=SASL_SSL | sasl.mechanism=s3cret", "sasl.mechanism must be"),
+        ("security.protocol=\"SSL\" # s3cret", "no quotes around it or comment after it"),
         ("sasl.username=a | sasl.password s3cret", "line 2 is not NAME=VALUE"),
         ("ssl.key.password=\\us3cret", "line 1 has a malformed"),
         ("s3cret", "holds no Kafka settings"),
