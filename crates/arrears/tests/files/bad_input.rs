@@ -66,6 +66,7 @@ fn unreadable_records_are_skipped_with_their_position_up_to_one_percent() {
 #[test]
 fn rows_whose_columns_have_shifted_are_not_read() {
     refused(csv(&events(100)).replace("wifi", "wifi, home"), &["5 cells", "quote"]);
+    refused(csv(&events(100)).replace("Z,", ",000Z,"), &["6 cells", "quote"]);
 }
 
 #[test]

@@ -24,6 +24,7 @@ fn a_saved_spreadsheet_reads_like_a_clean_file() {
         ),
         ("empty rows", clean.replace('\n', "\n,,,\n\n").into()),
         ("trailing delimiters", format!("{header}\n{}", rows.replace('\n', ",,\n")).into()),
+        ("unnamed columns", format!("{header}\n{}", rows.replace('\n', ",1,2,3\n")).into()),
         ("a repeated header", format!("{clean}{header}\n").into()),
         ("no last newline", clean.trim_end().into()),
         ("UTF-16", utf16),
@@ -137,6 +138,12 @@ fn what_python_writes_for_missing_numbers_costs_no_record_and_splits_no_partitio
     let events = events(200);
     let text = json_lines(&events).replacen(r#""part":1,"#, r#""part":1.0,"ratio":NaN,"low":-Infinity,"#, 20);
     assert_disorder(&Folder::with("f", text).json(&format!("disorder f {FIELDS}")), &events, "NaN");
+}
+
+#[test]
+fn a_decimal_comma_in_a_lone_column_is_no_delimiter() {
+    let result = Folder::with("f", "at\n1774439995,75\n1774439995,25\n").json("disorder f --event-time at");
+    assert_eq!(result["disorder"]["max_ms"], 500);
 }
 
 #[test]

@@ -22,8 +22,9 @@ pub struct Header {
 /// `head` is the start of the file, or all of it. Returns `None` if it holds no header.
 pub fn find(head: &[u8], is_whole_file: bool, known_field: Option<&str>) -> Option<Header> {
     let newline = if head.contains(&b'\n') || !head.contains(&b'\r') { b'\n' } else { b'\r' };
+    // Tab is tried even where there is none, for a file of one column whose values hold commas.
     let present =
-        DELIMITERS.into_iter().filter(|&delimiter| delimiter == b',' || memchr::memchr(delimiter, head).is_some());
+        DELIMITERS.into_iter().filter(|&delimiter| delimiter == b'\t' || memchr::memchr(delimiter, head).is_some());
     let readings = present
         .filter_map(|delimiter| Reading::new(head, is_whole_file, Dialect { delimiter, newline }).header(known_field));
     readings.max_by_key(|(score, _)| *score).map(|(_, header)| header)
@@ -75,7 +76,8 @@ impl<'h> Reading<'h> {
         let end = memchr::memchr(self.dialect.newline, &self.head[span.end..])
             .map_or(self.head.len(), |gap| span.end + gap + 1);
         let score = (by_name.is_some(), row.len() > 1, record_width == row.len(), agreeing, row.len());
-        let width = row.len().max(record_width);
+        // One or two cells too many in every row is an unquoted delimiter, which shifts the columns after it.
+        let width = if record_width > row.len() + 2 { record_width } else { row.len() };
         Some((
             score,
             Header { dialect: self.dialect, names: self.names(row), text: self.head[span].to_vec(), end, width },
