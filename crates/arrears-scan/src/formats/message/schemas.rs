@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use arrears_core::message::{Registry, SchemaKind, SchemaText};
 use arrears_core::words::excerpt;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
+use prost_reflect::prost_types::FileDescriptorProto;
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 use protox::Compiler;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
@@ -138,6 +140,12 @@ impl FileResolver for Imports {
     fn open_file(&self, name: &str) -> Result<File, protox::Error> {
         let referenced = self.0.references.iter().find(|(reference, _)| reference == name).map(|(_, text)| text);
         let text = if name == MAIN_FILE { Some(&self.0.text) } else { referenced };
-        File::from_source(name, text.ok_or_else(|| protox::Error::file_not_found(name))?)
+        let text = text.ok_or_else(|| protox::Error::file_not_found(name))?;
+        // Confluent's clients outside Java register a descriptor in base64, which Apicurio hands back as it came.
+        let bytes = BASE64_STANDARD.decode(text).ok();
+        match bytes.and_then(|bytes| File::decode_file_descriptor_proto(bytes.as_slice()).ok()) {
+            Some(file) => Ok(FileDescriptorProto { name: Some(name.to_owned()), ..file.into() }.into()),
+            None => File::from_source(name, text),
+        }
     }
 }

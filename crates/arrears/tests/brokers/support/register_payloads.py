@@ -11,6 +11,7 @@ from pathlib import Path
 
 from confluent_kafka.schema_registry import Schema, SchemaReference, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
+from confluent_kafka.schema_registry.protobuf import ProtobufSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 url, stem = sys.argv[1:]
@@ -61,4 +62,14 @@ def protobuf():
         yield b"\0" + schema_id.to_bytes(4, "big") + second_message + message.SerializeToString()
 
 
-json.dump([[payload.decode("latin-1") for payload in encode()] for encode in (avro, protobuf)], sys.stdout)
+def protobuf_by_descriptor():
+    event = importlib.import_module("event_pb2").Event
+    serializer = ProtobufSerializer(event, registry)
+    for at in events:
+        message = event()
+        message.body.moment.at.FromMilliseconds(at)
+        yield serializer(message, SerializationContext(f"{stem}-descriptor", MessageField.VALUE))
+
+
+encodings = (avro, protobuf, protobuf_by_descriptor)
+json.dump([[payload.decode("latin-1") for payload in encode()] for encode in encodings], sys.stdout)

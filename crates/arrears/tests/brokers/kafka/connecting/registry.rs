@@ -55,7 +55,7 @@ fn avro_and_protobuf_are_read_through_a_real_registry() {
 
     let from_file = client(Listener::Plaintext, &format!("schema.registry.url={}", apicurio()));
     let from_flag = client(Listener::Plaintext, "schema.registry.url=overridden");
-    assert_eq!(encodings.as_array().unwrap().len(), 2);
+    assert_eq!(encodings.as_array().unwrap().len(), 3);
     for payloads in encodings.as_array().unwrap() {
         let backlog = Backlog { topic: secure().topic_with(&[1; 2], json!({})), group: String::new() };
         let records = payloads.as_array().unwrap().iter().zip(&events);
