@@ -1,6 +1,6 @@
 //! A cluster in which each verdict can be seen.
 
-use super::{Bursts, Fault, Incident, Readers, Script};
+use super::{Fault, Incident, Readers, Script};
 use crate::lag::Retention;
 use crate::time::{DAY, HOUR, MINUTE, Micros, SECOND};
 
@@ -12,11 +12,10 @@ pub fn showcase() -> Vec<Script> {
     let from = |minutes: Micros, fault| vec![(minutes * MINUTE..Micros::MAX, fault)];
     let kept = |time| Retention { time: Some(time), ..Retention::default() };
     let evictions = Fault::Evictions { deadline: MINUTE, away: 20 * SECOND };
-    let bursts = Some(Bursts { period: 3 * MINUTE, length: 10 * SECOND });
     vec![
         Script { arrival: vec![0.0; 4], ..Script::new("audit", "logins") },
         Script { backlog: 40 * SECOND, member_rate: 200.0, ..Script::new("search-index", "products") },
-        Script { bursts, ..Script::new("reports", "exports") },
+        Script { readers: Readers::Hidden, rhythm: MINUTE, ..Script::new("reports", "exports") },
         Script {
             arrival: vec![2_500.0; 4],
             members: 4,

@@ -11,6 +11,7 @@ use crate::time::{Micros, SECOND, seconds};
 
 const STEP: Micros = SECOND;
 const REBALANCE: Micros = 2 * SECOND;
+const RETENTION_CHECK: Micros = 30 * SECOND;
 const SESSION: Micros = 45 * SECOND;
 
 /// A place in the group, which one process after another fills.
@@ -167,7 +168,9 @@ impl World {
             let log = &mut self.logs[index];
             log.stable = (is_open && index == 0).then(|| log.stable.unwrap_or(log.end));
             log.append(records as i64, from, self.now);
-            log.enforce(self.script.retention, self.now);
+            if from / RETENTION_CHECK < self.now / RETENTION_CHECK {
+                log.enforce(self.script.retention, self.now);
+            }
         }
     }
 

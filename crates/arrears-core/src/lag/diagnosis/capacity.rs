@@ -56,7 +56,10 @@ impl Capacity {
         let total: f64 = (0..findings.len()).map(arrival).sum();
         let is_too_much = |place: &usize| !is_competing && arrival(*place) > rate;
         let siblings = |place: usize| (total - arrival(place)) / (findings.len() - 1).max(1) as f64;
-        capacity.hot = slow().filter(is_too_much).filter(|place| arrival(*place) > 1.5 * siblings(*place)).collect();
+        capacity.hot = slow()
+            .filter(is_too_much)
+            .filter(|place| findings.len() > 1 && arrival(*place) > 1.5 * siblings(*place))
+            .collect();
         capacity.wall = wall(history);
         capacity.can_grow &= capacity.wall.is_none() && !slow().all(|place| is_too_much(&place));
         // A hot partition takes one member, however much it gets.

@@ -135,7 +135,9 @@ impl Case<'_> {
 
     /// Whether the record is over the age limit by enough that a commit interval just as long does not explain it.
     fn is_overdue(&self) -> bool {
-        let limit = self.max_age + self.track.parked.min(self.max_age);
+        let since = self.track.behind_since.filter(|_| self.track.is_always_parked);
+        let stood = since.map_or(self.track.parked, |since| self.now - since);
+        let limit = self.max_age + (stood + self.max_age / 10).min(self.max_age);
         matches!(self.reading.age, Figure::Known(age, basis) if age > limit && basis != Basis::AtMost)
     }
 
@@ -174,7 +176,7 @@ impl Case<'_> {
             true if trend.slope() < 0.0 => Ground::Falling,
             _ if is_slight => Ground::KeepsUp,
             true => Ground::Rising,
-            false if trend.is_sawtooth() => Ground::Sawtooth,
+            false if trend.is_sawtooth => Ground::Sawtooth,
             false if trend.margin > 0.3 * trend.traffic() => Ground::TooFewCommits,
             false => Ground::Level,
         }

@@ -21,7 +21,8 @@ pub use verdict::{Finding, Ground, Rates, Shape, Verdict};
 use super::{
     Basis, Cause, Figure, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, Work,
 };
-use crate::time::{HOUR, MINUTE, Micros};
+use crate::policy::DEFAULT_MAX_AGE;
+use crate::time::{HOUR, Micros};
 
 /// How far back "lately" reaches.
 const LATELY: Micros = HOUR;
@@ -35,7 +36,7 @@ pub struct Expectations {
 
 impl Default for Expectations {
     fn default() -> Self {
-        Self { max_age: 5 * MINUTE }
+        Self { max_age: DEFAULT_MAX_AGE }
     }
 }
 

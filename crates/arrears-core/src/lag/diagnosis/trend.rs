@@ -37,8 +37,8 @@ pub(super) struct Trend {
     ends: (usize, usize),
     /// How far lag strays from a straight line, in offsets.
     range: f64,
-    /// How often it goes from one side of that range to the other.
-    swings: usize,
+    /// Whether it goes from one side of that range to the other and back, by more than the timing of polls explains.
+    pub(super) is_sawtooth: bool,
 }
 
 impl Trend {
@@ -59,9 +59,9 @@ impl Trend {
             let longer = Self::over(&points[..=oldest], poll);
             let shorter = *best.get_or_insert(longer);
             let is_one_swing =
-                longer.swings >= 4 && shorter.slope().abs() * seconds(shorter.span) <= 1.5 * longer.range;
+                longer.is_sawtooth && shorter.slope().abs() * seconds(shorter.span) <= 1.5 * longer.range;
             has_changed |= (longer.slope() - shorter.slope()).abs() > shorter.margin + longer.margin / 2.0;
-            if (is_one_swing && longer.is_sawtooth()) || (!has_changed && longer.margin < shorter.margin) {
+            if is_one_swing || (!has_changed && longer.margin < shorter.margin) {
                 best = Some(longer);
             }
             wanted = 2 * span;
@@ -89,8 +89,9 @@ impl Trend {
             .map(|height| height > 0.5)
             .fold((0, None), |(swings, last), side| (swings + usize::from(last == Some(!side)), Some(side)));
         let (arrival, drain) = (arrived / seconds(span), done / seconds(span));
+        let is_sawtooth = swings >= 4 && range > arrival.max(drain) * seconds(GRAIN + 2 * poll);
         let noise = 2.0 * range + drain * seconds(poll) + 2.0 * arrived.max(1.0).sqrt();
-        Self { arrival, drain, margin: noise / seconds(span), span, ends: (first.back, last.back), range, swings }
+        Self { arrival, drain, margin: noise / seconds(span), span, ends: (first.back, last.back), range, is_sawtooth }
     }
 
     /// How fast lag grows.
@@ -105,10 +106,6 @@ impl Trend {
     /// Whether the slope is more than noise.
     pub(super) fn is_sloped(&self) -> bool {
         self.slope().abs() > self.margin.max(MATCH * self.traffic())
-    }
-
-    pub(super) fn is_sawtooth(&self) -> bool {
-        self.swings >= 4 && self.range > self.traffic() * seconds(GRAIN)
     }
 
     /// One track's part of the arrival and of the drain.

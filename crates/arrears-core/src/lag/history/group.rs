@@ -118,6 +118,7 @@ impl GroupHistory {
         let is_calm = self.roster.changed_at.is_none_or(|at| at < previous);
         let is_memberless = was_empty && self.roster.empty_since.is_some() && self.roster.changed_at != Some(now);
         let mover = match &group.membership {
+            Ok(_) if is_memberless && self.memberless_moves == 0 && self.roster.may_commit_late(now) => Mover::Evicted,
             Ok(membership) if is_memberless && self.memberless_moves == 0 && membership.readers_join => Mover::Nobody,
             Ok(_) if is_memberless && self.memberless_moves == 0 => Mover::Unseen,
             _ => Mover::Reader,

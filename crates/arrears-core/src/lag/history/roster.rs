@@ -41,6 +41,8 @@ pub(in crate::lag) struct Roster {
     seats: BTreeMap<String, Seat>,
     seen_at: Option<Micros>,
     epoch: Option<i32>,
+    /// When a member last left, unless it did so cleanly.
+    evicted_at: Option<Micros>,
     /// The last way of sharing that was shown, since a rebalance may hide it.
     pub(in crate::lag) sharing: Option<Sharing>,
     /// The last poll at which members came, went or were rebalancing.
@@ -60,6 +62,11 @@ pub(in crate::lag) struct Roster {
 impl Roster {
     pub(super) fn len(&self) -> usize {
         self.seats.len()
+    }
+
+    /// Whether a member that is gone may still commit. Where groups have an epoch, an empty one accepts that.
+    pub(super) fn may_commit_late(&self, now: Micros) -> bool {
+        self.epoch.is_some() && self.evicted_at.is_some_and(|at| now - at < LONGEST_CYCLE)
     }
 
     /// Adds a poll. `tracks` and `rhythm` are still as the poll before left them.
@@ -86,6 +93,7 @@ impl Roster {
             let silence = tracks.iter().filter(|track| track.owner.as_ref() == Some(&id)).filter_map(silence).min();
             let is_repeat = self.count_cycle(seat.joined_at, now);
             let cause = departure(silence, rhythm, now - self.seen_at.unwrap_or(now), is_repeat);
+            self.evicted_at = (cause != Departure::Clean).then_some(now);
             events.push(now, Change::Left { member: Some(seat.label), cause });
         }
         joined.into_iter().for_each(|member| events.push(now, Change::Joined { member }));
@@ -106,7 +114,8 @@ impl Roster {
     /// Counts a departure if it starts a run or adds to one, and says whether it added to one.
     fn count_cycle(&mut self, joined_at: Option<Micros>, now: Micros) -> bool {
         let last = self.cycles.last().map(|cycle| cycle.at);
-        let is_repeat = last.is_some() && joined_at >= last;
+        let earlier = self.cycles.iter().map(|cycle| cycle.at).rfind(|at| *at < now);
+        let is_repeat = earlier.is_some() && joined_at >= earlier;
         if self.sharing != Some(Sharing::Competing) && (last.is_none() || is_repeat) && last != Some(now) {
             if self.cycles.len() >= MOST_CYCLES {
                 self.cycles.remove(0);

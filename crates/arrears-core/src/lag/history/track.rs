@@ -184,6 +184,9 @@ impl Track {
         let interval = self.moved_at.map(|at| poll.now - at);
         let (mover, best_rate) = (poll.mover, self.best_rate);
         let step = Move { from, to, before: &before, after, mover, took: pause, best_rate };
+        if let overrun @ 1.. = step.overrun() {
+            self.report(Jump::Lost, overrun, poll);
+        }
         if let Some((jump, records)) = step.jump() {
             self.report(jump, records, poll);
             // What came before says nothing of how it will fare from here.

@@ -38,19 +38,12 @@ pub struct Args {
     /// Print JSON
     #[arg(long)]
     json: bool,
-
-    /// Say on stderr how long the diagnosis took to work out
-    #[arg(long, short)]
-    verbose: bool,
 }
 
 /// What the polls so far have yielded.
 struct Watch {
     history: History,
     latest: Snapshot,
-    polls: u32,
-    /// The time spent adding them to the history.
-    recording: Duration,
     /// Why the last poll failed, if it did.
     outage: Option<anyhow::Error>,
 }
@@ -63,16 +56,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let watch = args.watch(&mut poller, first).await?;
 
     let expectations = args.max_age.map_or_else(Expectations::default, |max_age| Expectations { max_age });
-    let started = Instant::now();
     let diagnosis = Diagnosis::new(&watch.history, &watch.latest, |_, _| expectations);
-    if args.verbose {
-        let [recording, diagnosing] =
-            [watch.recording / watch.polls, started.elapsed()].map(|time| time.as_secs_f64() * 1e3);
-        output::note(&format!(
-            "polls: {}; recording each: {recording:.3} ms; diagnosing: {diagnosing:.3} ms",
-            watch.polls
-        ));
-    }
     args.show(&diagnosis, &commands)?;
     match &watch.outage {
         Some(error) => bail!(
@@ -91,9 +75,8 @@ impl Args {
         let interval =
             self.interval.unwrap_or((self.watch_for / 60).clamp(Duration::from_secs(1), Duration::from_secs(5)));
         let (started, bar) = (Instant::now(), self.progress()?);
-        let mut watch =
-            Watch { history: History::default(), latest: first, polls: 0, recording: Duration::ZERO, outage: None };
-        watch.record();
+        let mut watch = Watch { history: History::default(), latest: first, outage: None };
+        watch.history.record(&watch.latest);
         let (mut due, end) = (started, started + self.watch_for);
         while due < end {
             due = (due + interval).max(Instant::now()).min(end);
@@ -101,7 +84,7 @@ impl Args {
             match poller.poll().await {
                 Ok(snapshot) => {
                     (watch.latest, watch.outage) = (snapshot, None);
-                    watch.record();
+                    watch.history.record(&watch.latest);
                 }
                 Err(unknown) => {
                     bar.suspend(|| output::note(&format!("a poll failed: {unknown}")));
@@ -131,14 +114,5 @@ impl Args {
         }
         let detail = if self.target.groups.is_empty() { Detail::Groups } else { Detail::Partitions };
         output::text(&diagnosis::text(diagnosis, detail, &spell))
-    }
-}
-
-impl Watch {
-    fn record(&mut self) {
-        let started = Instant::now();
-        self.history.record(&self.latest);
-        self.recording += started.elapsed();
-        self.polls += 1;
     }
 }

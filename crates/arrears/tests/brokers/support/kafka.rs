@@ -28,6 +28,11 @@ impl Kafka {
     pub fn connect(name: &str) -> Self {
         let address = Run::of(brokers().args(["address", name])).text().trim().to_owned();
         assert!(TcpStream::connect(&address).is_ok(), "no broker on {address}: run `scripts/brokers up {name}`");
+        Self::at(address)
+    }
+
+    /// Attaches to the broker at `HOST:PORT`.
+    pub fn at(address: String) -> Self {
         let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/brokers/support/Driver.java");
         let mut java = brokers();
         java.args(["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m", source, &address]);

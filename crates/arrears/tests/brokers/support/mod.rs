@@ -1,5 +1,6 @@
 //! What the broker tests share: the binary, the broker scripts, and names that no other test uses.
 
+pub mod consumers;
 pub mod http;
 pub mod kafka;
 

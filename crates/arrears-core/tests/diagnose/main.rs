@@ -1,0 +1,5 @@
+//! Diagnosis, held against the simulator.
+
+mod proof;
+mod scenario;
+mod stories;

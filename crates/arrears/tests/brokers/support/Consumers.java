@@ -1,0 +1,111 @@
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.time.Duration;
+import java.util.*;
+import java.util.concurrent.*;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.consumer.*;
+import org.apache.kafka.clients.producer.*;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.*;
+
+/**
+ * Runs real producers and consumers, healthy and otherwise, until its input closes.
+ * Each line of input is a JSON command. Everything is paced by the clock, so a busy machine changes no rate.
+ */
+public class Consumers {
+    static String bootstrap;
+
+    interface Job { void run() throws Exception; }
+
+    public static void main(String[] arguments) throws Exception {
+        System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "off");
+        bootstrap = arguments[0];
+        var producer = new KafkaProducer<>(settings(Map.of("linger.ms", 50)), new StringSerializer(), new StringSerializer());
+        var admin = Admin.create(settings(Map.of()));
+        var input = new BufferedReader(new InputStreamReader(System.in));
+        var json = new ObjectMapper();
+        for (String line; (line = input.readLine()) != null; ) {
+            JsonNode command = json.readTree(line);
+            Job job = switch (command.get("do").asText()) {
+                case "feed" -> () -> feed(producer, command);
+                case "consume" -> () -> consume(command);
+                case "forget" -> () -> admin.deleteConsumerGroups(List.of(command.get("group").asText())).all().get();
+                default -> throw new IllegalArgumentException(line);
+            };
+            new Thread(() -> {
+                try { job.run(); } catch (Exception error) { error.printStackTrace(); }
+            }).start();
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    static Properties settings(Map<String, Object> own) {
+        var settings = new Properties();
+        settings.put("bootstrap.servers", bootstrap);
+        settings.putAll(own);
+        return settings;
+    }
+
+    /** Writes "rates" records a second to each partition, all that are due every "every_ms". */
+    static void feed(Producer<String, String> producer, JsonNode command) throws Exception {
+        long began = System.currentTimeMillis();
+        var sent = new long[command.get("rates").size()];
+        while (true) {
+            Thread.sleep(command.path("every_ms").asLong(250));
+            for (int partition = 0; partition < sent.length; partition++) {
+                long due = command.get("rates").get(partition).asLong() * (System.currentTimeMillis() - began) / 1000;
+                for (; sent[partition] < due; sent[partition]++) {
+                    producer.send(new ProducerRecord<>(command.get("topic").asText(), partition, null, "x"));
+                }
+            }
+        }
+    }
+
+    /**
+     * Handles "rate" records a second and commits after each poll, or "commit_ms" apart. It may "assign" itself
+     * partition 0, fail for ever on partition "fail_on", commit "one_short", take "hold_ms" over each poll against a
+     * deadline of 2 s, or close after "polls" that had records.
+     */
+    static void consume(JsonNode command) throws Exception {
+        var settings = settings(Map.of("group.id", command.get("group").asText(), "enable.auto.commit", false,
+            "group.protocol", command.path("protocol").asText("classic"), "isolation.level", "read_committed",
+            "auto.offset.reset", command.path("reset").asText("earliest"), "fetch.max.wait.ms", 250,
+            "max.poll.records", command.path("batch").asInt(500),
+            "max.poll.interval.ms", command.has("hold_ms") ? 2_000 : 300_000));
+        if (!command.has("protocol")) settings.put("heartbeat.interval.ms", 500);
+        String topic = command.get("topic").asText();
+        try (var consumer = new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+            if (command.has("assign")) consumer.assign(List.of(new TopicPartition(topic, 0)));
+            else consumer.subscribe(List.of(topic));
+            var handled = new HashMap<TopicPartition, OffsetAndMetadata>();
+            long committedAt = 0, busyUntil = 0, polls = command.path("polls").asLong(Long.MAX_VALUE);
+            while (polls > 0) {
+                var records = consumer.poll(Duration.ofMillis(250));
+                if (records.isEmpty()) busyUntil = 0; else polls--;
+                for (var partition : records.partitions()) {
+                    var batch = records.records(partition);
+                    long next = batch.get(batch.size() - 1).offset() + (command.has("one_short") ? 0 : 1);
+                    if (partition.partition() == command.path("fail_on").asInt(-1)) consumer.pause(List.of(partition));
+                    else handled.put(partition, new OffsetAndMetadata(next));
+                }
+                if (!records.isEmpty()) {
+                    long now = System.currentTimeMillis();
+                    busyUntil = (busyUntil == 0 ? now : busyUntil) + records.count() * 1000L / command.path("rate").asLong(1_000_000);
+                    Thread.sleep(Math.max(busyUntil - now, command.path("hold_ms").asLong()));
+                }
+                if (polls > 0 && System.currentTimeMillis() - committedAt < command.path("commit_ms").asLong(250)) continue;
+                committedAt = System.currentTimeMillis();
+                try {
+                    consumer.commitSync(handled);
+                } catch (KafkaException evicted) {
+                    // As in a real handler, the next poll rejoins and fetches the same work.
+                }
+                handled.clear();
+            }
+        }
+    }
+}
