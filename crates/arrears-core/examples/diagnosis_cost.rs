@@ -4,12 +4,19 @@ use std::hint::black_box;
 use std::time::Instant;
 
 use arrears_core::lag::{Diagnosis, Expectations, History};
-use arrears_core::sim::{Script, Simulator};
-use arrears_core::time::{HOUR, MINUTE, SECOND};
+use arrears_core::sim::{Fault, Script, Simulator};
+use arrears_core::time::{DAY, HOUR, MINUTE, SECOND};
 
 fn main() {
     let script =
         Script { arrival: vec![10.0; 20], members: 4, member_rate: 40.0, backlog: HOUR, ..Script::new("g", "t") };
+    println!("moving:");
+    time(script.clone());
+    println!("parked:");
+    time(Script { faults: vec![(0..DAY, Fault::Stopped)], ..script });
+}
+
+fn time(script: Script) {
     let (mut simulator, mut history) = (Simulator::new(1, 1_800_000_000 * SECOND, vec![script]), History::default());
     let names: Vec<_> = (0..1_000).map(|group| format!("group-{group:03}")).collect();
     for minute in (0..=240).step_by(2) {

@@ -17,7 +17,11 @@ pub(super) fn correct(reading: &mut Reading<'_>, track: &Track, history: &GroupH
         return;
     }
     let (mut least, mut most) = (0, None);
-    for (mark, cell) in history.marks().iter().rev().zip(track.cells.iter().rev()) {
+    let polls = history.marks().iter().rev().zip(track.cells.iter().rev());
+    // Ends only rise, so for a backlog that is older than the history the oldest poll says it all.
+    let is_older = track.cells.first().and_then(|cell| cell.end()) > Some(first.saturating_add(shortfall));
+    let newer = if is_older { polls.len().saturating_sub(1) } else { 0 };
+    for (mark, cell) in polls.skip(newer) {
         match cell.end() {
             Some(end) if end > first.saturating_add(shortfall) => least = now - mark.at,
             Some(_) => {

@@ -47,6 +47,7 @@ impl Trend {
     /// Windows of doubling length are tried. The one with the least margin wins, among those that agree with the
     /// shorter ones: so a slight shortfall shows in the end, and a change of pace shows at once.
     pub(super) fn of(tracks: &[&Track], marks: &[Mark], since: Micros) -> Option<Self> {
+        tracks.iter().find(|track| track.moved_at >= Some(since))?;
         let points = commits(tracks, marks, since);
         let latest = points.first()?.at;
         let poll = marks.windows(2).rev().take(5).map(|pair| pair[1].at - pair[0].at).max()?;
