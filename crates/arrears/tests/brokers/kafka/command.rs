@@ -80,7 +80,7 @@ fn watching_follows_commits_and_a_recreated_topic_and_ends_past_max_age() {
     let flags = ["lag", &kafka().url(), "--json", "--watch", "--interval", "100ms", "--max-age", "1h", "-g", &group];
     let mut watch = arrears().args(flags).stdout(Stdio::piped()).spawn().unwrap();
     let lines = BufReader::new(watch.stdout.take().unwrap()).lines().take(1_000);
-    let mut readings = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["groups"][0].take());
+    let mut readings = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap()["groups"][0].clone());
     assert_age(&readings.next().unwrap()["max_age_ms"], 30);
     topic.commit(&group, 5);
     assert_age(&readings.find(|group| group["unread"] == 5).unwrap()["max_age_ms"], 20);
