@@ -5,7 +5,7 @@ mod endpoint;
 #[cfg(feature = "kafka")]
 pub mod kafka;
 #[cfg(feature = "net")]
-mod net;
+pub mod net;
 mod selection;
 
 use std::time::Duration;

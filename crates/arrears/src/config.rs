@@ -7,6 +7,7 @@ use arrears_core::policy::Policy;
 use etcetera::BaseStrategy;
 use serde::Deserialize;
 
+use crate::serve::settings;
 use crate::text_file;
 
 #[derive(clap::Args)]
@@ -33,6 +34,9 @@ impl ConfigFlag {
 pub struct Config {
     #[serde(rename = "stream")]
     pub policy: Policy,
+    pub serve: settings::Serve,
+    pub cluster: Vec<settings::Cluster>,
+    pub webhook: Vec<settings::Webhook>,
 }
 
 impl Config {

@@ -5,7 +5,9 @@ mod commands;
 mod config;
 mod connection;
 mod flags;
+mod follow;
 mod output;
+mod serve;
 #[allow(dead_code)]
 mod state;
 mod text_file;

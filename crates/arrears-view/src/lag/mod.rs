@@ -7,8 +7,9 @@ mod text;
 use arrears_core::lag::{Basis, Figure, GroupState};
 pub use json::LagJson;
 pub use text::{Detail, text};
+pub(crate) use text::{Margin, owner_name, partition_name};
 
-fn basis_name<T>(figure: &Figure<T>) -> &'static str {
+pub(crate) fn basis_name<T>(figure: &Figure<T>) -> &'static str {
     match figure {
         Figure::Known(_, Basis::Exact) => "exact",
         Figure::Known(_, Basis::Estimated) => "estimated",

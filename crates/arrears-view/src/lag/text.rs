@@ -42,7 +42,7 @@ const MARKS: [(Basis, &str, &str); 3] = [
 
 /// Collects what the rows refer to, so that each is explained once however many rows share it.
 #[derive(Default)]
-pub(super) struct Margin {
+pub(crate) struct Margin {
     bases: Vec<Basis>,
     notes: Vec<String>,
 }
@@ -73,7 +73,7 @@ impl Margin {
         ]
     }
 
-    pub(super) fn members(&mut self, group: &GroupReading<'_>) -> String {
+    pub(crate) fn members(&mut self, group: &GroupReading<'_>) -> String {
         match &group.group.membership {
             Err(unknown) => self.refer("unknown", &unknown.reason),
             Ok(membership) if membership.state == GroupState::Rebalancing => {
@@ -142,7 +142,7 @@ impl Margin {
         format!("{label} [{}]", index + 1)
     }
 
-    pub(super) fn figure<T: Copy>(&mut self, figure: &Figure<T>, spell: fn(T) -> String) -> String {
+    pub(crate) fn figure<T: Copy>(&mut self, figure: &Figure<T>, spell: fn(T) -> String) -> String {
         let Figure::Known(value, basis) = figure else { return "unknown".to_owned() };
         if !self.bases.contains(basis) {
             self.bases.push(*basis);
@@ -151,7 +151,7 @@ impl Margin {
         format!("{mark}{}", spell(*value))
     }
 
-    pub(super) fn explanations(&self) -> String {
+    pub(crate) fn explanations(&self) -> String {
         let marks = MARKS.iter().filter(|(basis, ..)| self.bases.contains(basis));
         let marks = marks.map(|(_, mark, meaning)| format!("{mark} {meaning}\n"));
         let notes =
@@ -160,10 +160,10 @@ impl Margin {
     }
 }
 
-pub(super) fn partition_name(reading: &Reading<'_>) -> String {
+pub(crate) fn partition_name(reading: &Reading<'_>) -> String {
     format!("{}:{}", printable(&reading.cursor.partition.topic), reading.cursor.partition.index)
 }
 
-pub(super) fn owner_name(member: &Member) -> String {
+pub(crate) fn owner_name(member: &Member) -> String {
     format!("{} on {}", words::excerpt(member.instance.as_ref().unwrap_or(&member.client)), printable(&member.host))
 }

@@ -1,8 +1,10 @@
 //! The command line. Each command has a file that only wires things up.
 
 mod broker;
-mod source;
+mod monitor;
+pub mod source;
 
+pub use broker::Commands;
 use clap::{Parser, Subcommand};
 
 /// How far out of order does a stream arrive, and why is its consumer behind?
@@ -19,6 +21,8 @@ enum Command {
     Source(source::Command),
     #[command(flatten)]
     Broker(broker::Command),
+    #[command(flatten)]
+    Monitor(monitor::Command),
 }
 
 /// How a command that did its job ended.
@@ -34,6 +38,7 @@ impl Cli {
         match self.command {
             Command::Source(command) => command.run(),
             Command::Broker(command) => command.run(),
+            Command::Monitor(command) => command.run(),
         }
     }
 }

@@ -1,4 +1,5 @@
 //! Tests against real brokers. `scripts/test` starts them; without one, these tests fail.
 
 mod kafka;
+mod serve;
 mod support;

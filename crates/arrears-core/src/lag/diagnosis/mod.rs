@@ -220,7 +220,8 @@ impl<'a> GroupDiagnosis<'a> {
         self.ground == Ground::Blind || self.findings.iter().any(|finding| finding.ground == Ground::Blind)
     }
 
-    fn urgency(&self) -> impl Ord + use<> {
+    /// A sort key, greatest for the most urgent.
+    pub fn urgency(&self) -> impl Ord + use<> {
         // A deadline that is days away should not outrank a fault.
         let deadline = self.forecast.loss.map(|loss| loss.after).filter(|after| *after < 6 * HOUR);
         let age = self.reading.max_age.figure.value();

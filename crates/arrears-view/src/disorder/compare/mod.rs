@@ -48,7 +48,7 @@ impl Report<'_> {
         document
     }
 
-    fn verdict(&self) -> String {
+    pub(crate) fn verdict(&self) -> String {
         let comparison = self.comparison;
         let drift = |change: &Change| change.shift.filter(|_| change.is_drift).map(shifted);
         let overall = comparison

@@ -6,6 +6,7 @@ mod text;
 use arrears_core::lag::{GroupDiagnosis, Shape, Step};
 pub use json::DiagnosisJson;
 pub use text::text;
+pub(crate) use text::{outlook, rates, verdict};
 
 /// Spells a group's next step as a command to paste. That takes knowledge of the broker, which views do not have.
 pub type Spell<'a> = &'a dyn Fn(&GroupDiagnosis<'_>, Step<'_>) -> String;

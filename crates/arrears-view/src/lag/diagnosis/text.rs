@@ -122,16 +122,16 @@ fn section(label: &str, lines: impl IntoIterator<Item = String>) -> String {
     labels.zip(lines).map(|(label, line)| paragraph(&format!("  {label:LABEL_WIDTH$}"), &line)).collect()
 }
 
-fn verdict(ground: Ground) -> String {
+pub(crate) fn verdict(ground: Ground) -> String {
     format!("{}{}", ground.verdict().name(), if ground.is_likely() { " (likely)" } else { "" })
 }
 
-fn rates(rates: Option<Rates>) -> [String; 2] {
+pub(crate) fn rates(rates: Option<Rates>) -> [String; 2] {
     rates.map_or_else(|| ["-", "-"].map(str::to_owned), |rates| [rates.arrival, rates.drain].map(words::rate))
 }
 
 /// The one forecast that matters most.
-fn outlook(forecast: Forecast) -> String {
+pub(crate) fn outlook(forecast: Forecast) -> String {
     let expiry = forecast.expiry.map(|expiry| expiry.latest);
     match (forecast.loss.filter(|loss| expiry.is_none_or(|expiry| loss.after <= expiry)), forecast.catch_up, expiry) {
         (Some(loss), ..) if loss.after == 0 => "may lose records now".to_owned(),

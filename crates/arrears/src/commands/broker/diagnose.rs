@@ -4,9 +4,9 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::bail;
-use arrears_brokers::Poller;
-use arrears_core::lag::{Diagnosis, Expectations, GroupDiagnosis, History, Snapshot, Step};
-use arrears_core::time::Micros;
+use arrears_brokers::{Address, Poller};
+use arrears_core::lag::{Diagnosis, Expectations, GroupDiagnosis, History, Mark, Snapshot, Step};
+use arrears_core::time::{MINUTE, Micros};
 use arrears_core::words;
 use arrears_view::lag::Detail;
 use arrears_view::lag::diagnosis::{self, DiagnosisJson};
@@ -16,28 +16,39 @@ use tokio::time::{Instant, sleep_until};
 use super::next::Commands;
 use super::target::{self, Target};
 use crate::commands::Outcome;
+use crate::config::ConfigFlag;
+use crate::serve::store::Store;
+use crate::state::StateFlag;
 use crate::{connection, flags, output};
+
+const DEFAULT_WATCH: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     target: Target,
 
-    /// How long to watch; a few of the group's commit intervals is enough
-    #[arg(long = "for", value_name = "DURATION", default_value = "30s", value_parser = connection::period)]
-    watch_for: Duration,
+    /// How long to watch; a few of the group's commit intervals is enough [default: 30s, less what `serve` has watched]
+    #[arg(long = "for", value_name = "DURATION", value_parser = connection::period)]
+    watch_for: Option<Duration>,
 
     /// The time between polls [default: a sixtieth of --for, from 1s to 5s]
     #[arg(long, value_name = "DURATION", value_parser = connection::period)]
     interval: Option<Duration>,
 
-    /// A group needs attention if an unread record is older than this [default: 5m]
+    /// A group needs attention if an unread record is older than this [default: the policy's max_age, or 5m]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     max_age: Option<Micros>,
 
     /// Print JSON
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    config: ConfigFlag,
+
+    #[command(flatten)]
+    state: StateFlag,
 }
 
 /// What the polls so far have yielded.
@@ -48,15 +59,32 @@ struct Watch {
     outage: Option<anyhow::Error>,
 }
 
+impl Watch {
+    /// How long the group that is least known has lately been seen as well as it is now.
+    fn least_watched(&self) -> Duration {
+        let lately = |name: &str| {
+            let marks = self.history.group(name)?.marks();
+            let last = marks.last()?;
+            let is_alike =
+                |mark: &&Mark| mark.unread.is_some() == last.unread.is_some() && last.at - mark.at < 10 * MINUTE;
+            Some(last.at - marks.iter().find(is_alike)?.at)
+        };
+        let least = self.latest.groups.iter().map(|group| lately(&group.name).unwrap_or(0)).min();
+        Duration::from_micros(least.unwrap_or(0).unsigned_abs())
+    }
+}
+
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut poller = args.target.poller()?.with_lifetimes();
     let commands = Commands::new(&args.target)?;
+    let (policy, history) = (args.config.load()?.policy, args.stored_history(&poller));
     let first = poller.poll().await?;
     target::require_matches(&poller, &first)?;
-    let watch = args.watch(&mut poller, first).await?;
+    let watch = args.watch(&mut poller, history, first).await?;
 
-    let expectations = args.max_age.map_or_else(Expectations::default, |max_age| Expectations { max_age });
-    let diagnosis = Diagnosis::new(&watch.history, &watch.latest, |_, _| expectations);
+    let diagnosis = Diagnosis::new(&watch.history, &watch.latest, |group, partition| Expectations {
+        max_age: args.max_age.unwrap_or_else(|| policy.max_age(&partition.topic, &group.name)),
+    });
     args.show(&diagnosis, &commands)?;
     match &watch.outage {
         Some(error) => bail!(
@@ -70,14 +98,31 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
 }
 
 impl Args {
+    /// What `serve` has seen, if it watches this cluster. Without that the diagnosis only takes longer.
+    fn stored_history(&self, poller: &Poller) -> History {
+        let read = || -> anyhow::Result<Option<History>> {
+            let Some(store) = Store::existing(&self.state.locate()?)? else { return Ok(None) };
+            let address: Address = self.target.broker.parse().map_err(anyhow::Error::msg)?;
+            store.recent(&address.hosts, poller.selection())
+        };
+        let stored = read().inspect_err(|error| output::note(&format!("going on without a history: {error:#}")));
+        let Ok(Some(mut history)) = stored else { return History::default() };
+        output::note("using the history of arrears serve");
+        history.miss();
+        history
+    }
+
     /// Polls until the time is up. An outage is outlived.
-    async fn watch(&self, poller: &mut Poller, first: Snapshot) -> anyhow::Result<Watch> {
-        let interval =
-            self.interval.unwrap_or((self.watch_for / 60).clamp(Duration::from_secs(1), Duration::from_secs(5)));
-        let (started, bar) = (Instant::now(), self.progress()?);
-        let mut watch = Watch { history: History::default(), latest: first, outage: None };
+    async fn watch(&self, poller: &mut Poller, history: History, first: Snapshot) -> anyhow::Result<Watch> {
+        let mut watch = Watch { history, latest: first, outage: None };
         watch.history.record(&watch.latest);
-        let (mut due, end) = (started, started + self.watch_for);
+        let watch_for = self.watch_for.unwrap_or_else(|| DEFAULT_WATCH.saturating_sub(watch.least_watched()));
+        if watch_for.is_zero() {
+            return Ok(watch);
+        }
+        let interval = self.interval.unwrap_or((watch_for / 60).clamp(Duration::from_secs(1), Duration::from_secs(5)));
+        let (started, bar) = (Instant::now(), Self::progress(watch_for)?);
+        let (mut due, end) = (started, started + watch_for);
         while due < end {
             due = (due + interval).max(Instant::now()).min(end);
             sleep_until(due).await;
@@ -97,12 +142,12 @@ impl Args {
         Ok(watch)
     }
 
-    fn progress(&self) -> anyhow::Result<ProgressBar> {
+    fn progress(watch_for: Duration) -> anyhow::Result<ProgressBar> {
         if !io::stderr().is_terminal() {
-            output::note(&format!("watching for {}", words::duration(self.watch_for.as_micros() as Micros)));
+            output::note(&format!("watching for {}", words::duration(watch_for.as_micros() as Micros)));
         }
         let style = ProgressStyle::with_template("watching {wide_bar} {pos} of {len} s")?;
-        let bar = ProgressBar::new(self.watch_for.as_secs()).with_style(style).with_finish(ProgressFinish::AndClear);
+        let bar = ProgressBar::new(watch_for.as_secs()).with_style(style).with_finish(ProgressFinish::AndClear);
         bar.tick();
         Ok(bar)
     }

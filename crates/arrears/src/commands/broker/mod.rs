@@ -5,6 +5,8 @@ mod lag;
 mod next;
 mod target;
 
+pub use next::Commands;
+
 use super::Outcome;
 
 #[derive(clap::Subcommand)]

@@ -1,5 +1,7 @@
 //! A diagnosis's next step, as a command to paste.
 
+use std::path::Path;
+
 use arrears_brokers::{Address, Scheme};
 use arrears_core::lag::{GroupDiagnosis, Partition, Step};
 use arrears_core::time::MINUTE;
@@ -17,11 +19,15 @@ pub struct Commands {
 
 impl Commands {
     pub fn new(target: &Target) -> anyhow::Result<Self> {
-        let address = target.broker.parse().map_err(anyhow::Error::msg)?;
-        let config = target.connection.command_config.as_ref().map(|path| shell_word(&path.to_string_lossy()));
-        let topics = target.topics.iter().map(|topic| format!(" --topic={}", shell_word(topic)));
+        Self::of(&target.broker, &target.topics, target.connection.command_config.as_deref())
+    }
+
+    pub fn of(url: &str, topics: &[String], command_config: Option<&Path>) -> anyhow::Result<Self> {
+        let address = url.parse().map_err(anyhow::Error::msg)?;
+        let config = command_config.map(|path| shell_word(&path.to_string_lossy()));
+        let topics = topics.iter().map(|topic| format!(" --topic={}", shell_word(topic)));
         let flags: String = topics.chain(config.iter().map(|path| format!(" --command-config {path}"))).collect();
-        Ok(Self { address, ours: shell_word(target.broker.trim()) + &flags, config })
+        Ok(Self { address, ours: shell_word(url.trim()) + &flags, config })
     }
 
     pub fn spell(&self, group: &GroupDiagnosis<'_>, step: Step<'_>) -> String {

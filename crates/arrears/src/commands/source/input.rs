@@ -150,7 +150,7 @@ fn show(bar: &ProgressBar, progress: Progress) {
     bar.set_position(done);
 }
 
-fn zone(typed: &str) -> Result<TimeZone, String> {
+pub fn zone(typed: &str) -> Result<TimeZone, String> {
     if typed.eq_ignore_ascii_case("utc") {
         return Ok(TimeZone::UTC);
     }

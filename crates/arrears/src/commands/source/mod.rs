@@ -9,6 +9,10 @@ mod topic;
 mod values;
 mod wait;
 
+pub use input::zone;
+pub use topic::rate;
+pub use values::percentage;
+
 use super::Outcome;
 
 #[derive(clap::Subcommand)]

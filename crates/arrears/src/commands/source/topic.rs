@@ -65,7 +65,7 @@ impl TopicArgs {
 }
 
 /// A bare number could as well mean records, so the unit is required.
-fn rate(typed: &str) -> Result<NonZeroU64, String> {
+pub fn rate(typed: &str) -> Result<NonZeroU64, String> {
     let size = typed.trim().trim_end_matches("/s");
     let bytes = size.parse::<bytesize::ByteSize>().ok().filter(|_| size.ends_with(char::is_alphabetic));
     bytes

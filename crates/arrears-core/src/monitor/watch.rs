@@ -1,0 +1,72 @@
+//! One cluster under watch: its history, its latest poll, and how the polls have gone.
+
+use crate::lag::{Cause, Group, History, Snapshot, Unknown};
+use crate::time::Micros;
+
+/// How polling has gone.
+#[derive(Debug, Clone, Default)]
+pub struct Polls {
+    /// How many have been made.
+    pub total: u64,
+    /// How many of them no broker answered.
+    pub failed: u64,
+    /// When a broker last answered.
+    pub answered_at: Option<Micros>,
+    /// How long the latest took.
+    pub took: Micros,
+    /// Why the latest failed, if it did.
+    pub outage: Option<Unknown>,
+}
+
+impl Polls {
+    /// Whether a broker answered the latest one.
+    pub fn is_up(&self) -> bool {
+        self.total > 0 && self.outage.is_none()
+    }
+}
+
+/// One cluster under watch.
+#[derive(Debug, Clone)]
+pub struct Watch {
+    /// All that has been seen.
+    pub history: History,
+    /// The latest poll. In an outage it has every group, and no figure.
+    pub snapshot: Snapshot,
+    /// How polling has gone.
+    pub polls: Polls,
+}
+
+impl Watch {
+    /// Takes up a history. The time since its last poll was not watched, and counts against no reader.
+    pub fn resume(mut history: History, now: Micros) -> Self {
+        history.miss();
+        let snapshot = blind(&history, &Unknown::new(Cause::Unreachable, "the first poll is under way"), now);
+        Self { history, snapshot, polls: Polls::default() }
+    }
+
+    /// Adds a poll that ended at `now`.
+    pub fn record(&mut self, polled: Result<Snapshot, Unknown>, now: Micros, took: Micros) {
+        self.polls.total += 1;
+        self.polls.took = took;
+        self.polls.outage = polled.as_ref().err().cloned();
+        match &polled {
+            Ok(snapshot) => self.polls.answered_at = Some(snapshot.taken_at),
+            Err(_) => self.polls.failed += 1,
+        }
+        self.snapshot = polled.unwrap_or_else(|unknown| blind(&self.history, &unknown, now));
+        self.history.record(&self.snapshot);
+    }
+}
+
+/// The last figures would pass for present ones, and no groups at all for health, so each group is kept as unknown.
+fn blind(history: &History, unknown: &Unknown, now: Micros) -> Snapshot {
+    let listed = history.groups().filter(|(_, group)| group.vanished_at().is_none());
+    let hidden =
+        |name: &str| Group { name: name.into(), membership: Err(unknown.clone()), cursors: Err(unknown.clone()) };
+    Snapshot {
+        taken_at: now,
+        groups: listed.map(|(name, _)| hidden(name)).collect(),
+        blind_spots: vec![unknown.clone()],
+        position_lifetime: None,
+    }
+}

@@ -1,0 +1,134 @@
+//! The monitor's sections of the config. docs/serve.md describes them.
+
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use arrears_core::disorder::Tolerance;
+use arrears_core::policy::Period;
+use arrears_core::time::{MILLISECOND, MINUTE};
+use arrears_scan::TimeFormat;
+use bytesize::ByteSize;
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Deserializer, de};
+
+use crate::commands::source::{percentage, rate, zone};
+use crate::connection::period;
+
+pub const DEFAULT_READ_BUDGET: ByteSize = ByteSize::mib(512);
+
+/// `[serve]`
+#[derive(Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Serve {
+    pub interval: Interval,
+    pub compatible: bool,
+    pub partition_metrics: bool,
+    pub token_file: Option<PathBuf>,
+    pub allowed_hosts: Vec<String>,
+    pub open_after: Period,
+    pub close_after: Period,
+}
+
+impl Default for Serve {
+    fn default() -> Self {
+        Self {
+            interval: Interval(Duration::from_secs(15)),
+            compatible: false,
+            partition_metrics: true,
+            token_file: None,
+            allowed_hosts: Vec::new(),
+            open_after: Period(MINUTE),
+            close_after: Period(2 * MINUTE),
+        }
+    }
+}
+
+/// `[[cluster]]`
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Cluster {
+    pub name: Option<String>,
+    pub url: String,
+    pub command_config: Option<PathBuf>,
+    pub schema_registry: Option<String>,
+    pub timeout: Option<Interval>,
+    pub read_budget: Option<Size>,
+    #[serde(default)]
+    pub groups: Vec<String>,
+    #[serde(default)]
+    pub topics: Vec<String>,
+    #[serde(default)]
+    pub disorder: Vec<Disorder>,
+}
+
+/// `[[cluster.disorder]]`
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Disorder {
+    pub topic: String,
+    pub event_time: Option<String>,
+    pub receipt_time: Option<String>,
+    #[serde(default)]
+    pub by: Vec<String>,
+    #[serde(default)]
+    pub time_format: Vec<Format>,
+    pub tz: Option<Zone>,
+    pub schema: Option<PathBuf>,
+    pub schema_message: Option<String>,
+    pub max_rate: Option<Rate>,
+    pub baseline: Option<PathBuf>,
+    save_every: Option<Interval>,
+    keep: Option<NonZeroUsize>,
+    tolerance: Option<Percentage>,
+    floor: Option<Period>,
+}
+
+impl Disorder {
+    pub fn new(topic: &str, event_time: Option<String>) -> Self {
+        Self { topic: topic.to_owned(), event_time, ..Self::default() }
+    }
+
+    pub fn save_every(&self) -> Duration {
+        self.save_every.map_or(Duration::from_secs(3600), |every| every.0)
+    }
+
+    /// A week of hours by default.
+    pub fn keep(&self) -> usize {
+        self.keep.map_or(168, NonZeroUsize::get)
+    }
+
+    pub fn tolerance(&self) -> Tolerance {
+        let floor = self.floor.map_or(10 * MILLISECOND, |floor| floor.0);
+        Tolerance { relative: self.tolerance.map_or(0.2, |tolerance| tolerance.0), floor }
+    }
+}
+
+/// `[[webhook]]`
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "snake_case")]
+pub enum Webhook {
+    Url(String),
+    UrlFile(PathBuf),
+}
+
+/// A value that is spelled as its flag's is. It is read with the file, so that an error shows the line.
+macro_rules! spelled {
+    ($name:ident($value:ty), $read:expr $(, $also:ident)?) => {
+        #[derive(Clone $(, $also)?)]
+        pub struct $name(pub $value);
+
+        impl<'de> Deserialize<'de> for $name {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $read(&String::deserialize(deserializer)?).map(Self).map_err(de::Error::custom)
+            }
+        }
+    };
+}
+
+spelled!(Interval(Duration), period, Copy);
+spelled!(Size(ByteSize), str::parse::<ByteSize>, Copy);
+spelled!(Rate(NonZeroU64), rate, Copy);
+spelled!(Percentage(f64), percentage, Copy);
+spelled!(Zone(TimeZone), zone);
+spelled!(Format(TimeFormat), str::parse::<TimeFormat>);
