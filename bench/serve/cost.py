@@ -1,6 +1,6 @@
 """Measures what `arrears serve` and klag-exporter cost for each poll, on the cluster of the lag benchmark.
 
-    scripts/python bench/serve/cost.py [--polls 10] [--soak 600]
+    scripts/python bench/serve/cost.py [--polls 4] [--soak 600]
 
 It needs what bench/lag/run.py needs. With --loaded it builds nothing, and uses the running broker as it is.
 """
@@ -20,11 +20,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
-from lag.run import ARREARS, BROKERS, KLAG_ROOT, KLAG_VERSION, ROOT, load, output, require
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "lag"))
+from run import ARREARS, BROKERS, KLAG_ROOT, KLAG_VERSION, ROOT, load, output, require
 
-INTERVAL_S = 4
-WARM_UP_POLLS = 2
+# klag-exporter gives up on a collection that takes longer than its interval.
+INTERVAL_S = 20
 
 
 @dataclass
@@ -56,7 +56,10 @@ def running(command: Callable[[int, Path], list[str]], beat: str, unread: str) -
     """Starts a server, and waits until it has polled."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder, subprocess.Popen(command(port, Path(folder)), stderr=subprocess.DEVNULL) as process:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command(port, Path(folder)), stderr=subprocess.DEVNULL) as process,
+    ):
         try:
             server = Server(process.pid, port, beat, unread)
             while True:
@@ -91,57 +94,51 @@ def klag(address: str) -> Callable[[int, Path], list[str]]:
     return command
 
 
-def measure(name: str, server: Server, polls: int, between: Callable[[], None]) -> float:
-    """Scrapes once in each interval. Only polls that were seen to end are counted."""
-    beats, cpu, scrapes_ms = [], [], []
-    for _ in range(WARM_UP_POLLS + polls + 1):
-        due = time.monotonic() + INTERVAL_S
-        between()
-        started = time.perf_counter()
-        scrape = server.scrape()
-        scrapes_ms.append((time.perf_counter() - started) * 1000)
-        beats.append(values(scrape, server.beat)[0])
-        time.sleep(max(0, due - time.monotonic()))
-        cpu.append(server.cpu_ms())
-    made = len(set(beats[WARM_UP_POLLS:])) - 1
-    each = (cpu[-1] - cpu[WARM_UP_POLLS]) / made
-    groups = len(values(scrape, server.unread))
-    print(
-        f"  {name:28} {each:6.0f} ms a poll over {made}, peak {server.memory_mb('VmHWM'):4.0f} MB, {groups} groups, "
-        f"scrape {len(scrape) / 1e6:4.1f} MB in {statistics.median(scrapes_ms):4.0f} ms",
-        flush=True,
-    )
-    return sum(values(scrape, server.unread))
-
-
 OURS = ("arrears_polls_total", "arrears_group_unread_records")
 THEIRS = ("kafka_lag_exporter_last_update_timestamp_seconds", "kafka_consumergroup_group_sum_lag")
 
 
-def compare(address: str, polls: int, between: Callable[[], None]) -> set[float]:
-    totals = set()
-    for name, command, series in [
-        ("arrears serve", arrears(address, f"{INTERVAL_S}s"), OURS),
-        ("arrears serve --compatible", arrears(address, f"{INTERVAL_S}s", "--compatible"), OURS),
-        ("klag-exporter", klag(address), THEIRS),
-    ]:
-        with running(command, *series) as server:
-            totals.add(measure(name, server, polls, between))
-    return totals
+def compare(servers: dict[str, Server], polls: int, between: Callable[[], None]) -> set[float]:
+    """Scrapes each once in each interval, all side by side, and gives their totals of unread records."""
+    beats: dict[str, set[float]] = {name: set() for name in servers}
+    scrapes_ms: dict[str, list[float]] = {name: [] for name in servers}
+    scrapes, cpu = {}, []
+    for _ in range(polls + 1):
+        due = time.monotonic() + INTERVAL_S
+        between()
+        for name, server in servers.items():
+            started = time.perf_counter()
+            scrapes[name] = server.scrape()
+            scrapes_ms[name].append((time.perf_counter() - started) * 1000)
+            beats[name].update(values(scrapes[name], server.beat))
+        time.sleep(max(0, due - time.monotonic()))
+        cpu.append({name: server.cpu_ms() for name, server in servers.items()})
+    for name, server in servers.items():
+        print(
+            f"  {name:28} {(cpu[-1][name] - cpu[0][name]) / polls:6.0f} ms a poll, {len(beats[name]) - 1} of {polls} seen,",
+            f"peak {server.memory_mb('VmHWM'):4.0f} MB,",
+            f"scrape {len(scrapes[name]) / 1e6:4.1f} MB in {statistics.median(scrapes_ms[name]):4.0f} ms",
+            flush=True,
+        )
+    return {sum(values(scrapes[name], server.unread)) for name, server in servers.items()}
 
 
 def soak(address: str, polls: int, move: Callable[[], None]) -> None:
     """Polls without a pause, so that the history fills and is thinned many times over, while pages are asked for."""
     with running(arrears(address, "1ms"), *OURS) as server:
+        made, cpu = 0.0, 0.0
         for tenth in range(1, 11):
             move()
             urllib.request.urlopen(f"http://127.0.0.1:{server.port}/?all=true").read()
-            while (made := values(server.scrape(), server.beat)[0]) < polls * tenth / 10:
-                time.sleep(0.5)
-            print(f"  {made:5.0f} polls: {server.memory_mb('VmRSS'):.0f} MB, peak {server.memory_mb('VmHWM'):.0f}", flush=True)
+            while (now := values(server.scrape(), server.beat)[0]) < polls * tenth / 10:
+                time.sleep(1)
+            each = (server.cpu_ms() - cpu) / max(1, now - made)
+            made, cpu = now, server.cpu_ms()
+            memory = f"{server.memory_mb('VmRSS'):.0f} MB, peak {server.memory_mb('VmHWM'):.0f} MB"
+            print(f"  {made:5.0f} polls: {memory}, {each:.0f} ms a poll", flush=True)
 
 
-def run(address: str, polls: int, soak_polls: int) -> None:
+def run_all(address: str, polls: int, soak_polls: int) -> None:
     command = [BROKERS, "java", str(ROOT / "bench/serve/Move.java"), address]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as mover:
 
@@ -151,10 +148,16 @@ def run(address: str, polls: int, soak_polls: int) -> None:
             require(mover.stdout.readline() == "moved\n", "the positions were not moved")
 
         if polls:
-            print("No position moves")
-            require(len(compare(address, polls, lambda: None)) == 1, "the tools' counts differ")
-            print("Every position moves between polls")
-            compare(address, polls, move)
+            with (
+                running(klag(address), *THEIRS) as theirs,
+                running(arrears(address, f"{INTERVAL_S}s"), *OURS) as ours,
+                running(arrears(address, f"{INTERVAL_S}s", "--compatible"), *OURS) as compatible,
+            ):
+                servers = {"arrears serve": ours, "arrears serve --compatible": compatible, "klag-exporter": theirs}
+                print("No position moves")
+                require(len(compare(servers, polls, lambda: None)) == 1, "the tools' counts differ")
+                print("Every position moves between polls")
+                compare(servers, polls, move)
         if soak_polls:
             print("Soak")
             soak(address, soak_polls, move)
@@ -162,13 +165,13 @@ def run(address: str, polls: int, soak_polls: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--polls", type=int, default=10)
+    parser.add_argument("--polls", type=int, default=4)
     parser.add_argument("--soak", type=int, default=600, metavar="POLLS")
     parser.add_argument("--loaded", action="store_true")
     options = parser.parse_args()
     address = output(BROKERS, "address", "kafka").strip()
     if options.loaded:
-        return run(address, options.polls, options.soak)
+        return run_all(address, options.polls, options.soak)
 
     output("cargo", "build", "--release", "--locked", "--manifest-path", str(ROOT / "crates/arrears/Cargo.toml"))
     output("cargo", "install", "--locked", f"klag-exporter@{KLAG_VERSION}", "--root", str(KLAG_ROOT))
@@ -176,7 +179,7 @@ def main() -> None:
     try:
         output(BROKERS, "up", "kafka")
         load(address, topics=500, groups=1000)
-        run(address, options.polls, options.soak)
+        run_all(address, options.polls, options.soak)
     finally:
         output(BROKERS, "down", "kafka")
 

@@ -46,6 +46,11 @@ impl Samples {
         self.family_of_kind(name, if name.ends_with("_total") { "counter" } else { "gauge" }, help)
     }
 
+    /// Gives back spare room, for samples that are kept.
+    pub fn shrink(&mut self) {
+        self.0.values_mut().for_each(|family| family.lines.shrink_to_fit());
+    }
+
     fn family_of_kind(&mut self, name: &'static str, kind: &'static str, help: &'static str) -> &mut Family {
         self.0.entry(name).or_insert(Family { name, kind, help, lines: String::new() })
     }

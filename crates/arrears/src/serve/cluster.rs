@@ -3,14 +3,14 @@
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
 use std::time::Instant;
 
-use arrears_core::lag::{Diagnosis, Expectations, History, Snapshot, Unknown};
-use arrears_core::monitor::{Incidents, Staffing, Subject, Watch};
+use arrears_core::lag::{Diagnosis, Expectations, Snapshot, Unknown};
+use arrears_core::monitor::{Incidents, Staffing, Watch};
 use arrears_core::time::Micros;
 use arrears_core::words::excerpt;
 use arrears_view::dashboard::{self, Notice};
 use arrears_view::metrics::{self, Samples};
 
-use super::store::{ClusterId, Rota};
+use super::store::{ClusterId, Resumed, Rota};
 use super::{Shared, log_change, now};
 use crate::commands::Commands;
 
@@ -67,13 +67,11 @@ pub struct Recorder {
 impl Recorder {
     pub fn new(
         shared: &Arc<Shared>,
-        (id, history): (ClusterId, History),
+        Resumed { id, history, incidents }: Resumed,
         name: &str,
         commands: Commands,
         series: Series,
-    ) -> anyhow::Result<Self> {
-        let open = shared.store.incidents(id)?.into_iter();
-        let incidents = open.filter(|(subject, _)| !matches!(subject, Subject::Drift(_))).collect();
+    ) -> Self {
         let watch = RwLock::new(Watch::resume(history, now()));
         let cluster =
             Cluster { name: name.to_owned(), commands, id, shared: shared.clone(), watch, samples: Mutex::default() };
@@ -88,7 +86,7 @@ impl Recorder {
         let watch = cluster.watch();
         recorder.publish(&cluster.view(&watch, &watch.snapshot));
         drop(watch);
-        Ok(recorder)
+        recorder
     }
 
     /// Makes one poll, and publishes, announces and stores what it showed.
@@ -119,6 +117,7 @@ impl Recorder {
         if self.series.compatible {
             samples.add_compatible(name, self.series.is_one_of_several, polls, diagnosis);
         }
+        samples.shrink();
         *self.cluster.samples.lock().expect("a panic ends the process") = Arc::new(samples);
     }
 }

@@ -6,6 +6,7 @@ use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
 use std::thread;
 use std::time::Duration;
 
+use anyhow::ensure;
 use arrears_brokers::net::http;
 use arrears_brokers::net::tls::Tls;
 use arrears_core::monitor::Turn;
@@ -48,11 +49,12 @@ pub struct Webhooks {
 impl Webhooks {
     /// The webhooks, with what an earlier run left undelivered, and the job that serves each.
     pub fn new(urls: &[String], store: &Arc<Store>) -> anyhow::Result<(Self, Vec<Job>)> {
-        let (mut all, mut jobs) = (Vec::new(), Vec::<Job>::new());
+        let (mut all, mut jobs) = (Vec::<(Arc<Webhook>, _)>::new(), Vec::<Job>::new());
         for (url, number) in urls.iter().zip(1..) {
             let url = http::url(url, &format!("webhook {number}"))?;
             let (key, name) =
                 (digest(&SHA256, url.as_str().as_bytes()), format!("{number}:{}", url.host_str().unwrap_or("")));
+            ensure!(all.iter().all(|(other, _)| other.url != url), "webhook {number} repeats an earlier one");
             let [delivered, failures, dropped] = Default::default();
             let webhook = Arc::new(Webhook { url, key, name, store: store.clone(), delivered, failures, dropped });
             let (queue, letters) = mpsc::sync_channel(MOST_WAITING);

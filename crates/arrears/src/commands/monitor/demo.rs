@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use arrears_brokers::Selection;
-use arrears_core::lag::{GroupDiagnosis, History, Step};
+use arrears_core::lag::{GroupDiagnosis, Step};
 use arrears_core::monitor::Patience;
 use arrears_core::policy::Policy;
 use arrears_core::sim::{SHOWCASE_LENGTH, Simulator, showcase};
@@ -33,13 +33,14 @@ const INTERVAL: Micros = 5 * SECOND;
 const PROFILE_LENGTH: Micros = 10 * MINUTE;
 
 #[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("serving").args(["listen", "token_file"]).multiple(true).requires("serve"))]
 pub struct Args {
     /// Keep the simulation running, and serve its dashboard and metrics
     #[arg(long)]
     serve: bool,
 
     /// Print JSON
-    #[arg(long, conflicts_with_all = ["serve", "listen", "token_file"])]
+    #[arg(long, conflicts_with = "serve")]
     json: bool,
 
     #[command(flatten)]
@@ -78,16 +79,16 @@ impl Args {
 /// A monitor that has watched the simulation up to now, and the jobs that carry it on. It writes no file.
 fn simulate() -> anyhow::Result<(Monitor, Vec<Job>)> {
     let store = Arc::new(Store::in_memory()?);
-    let (id, _) = store.resume(CLUSTER, &[], &Selection::default())?;
+    let mut resumed = store.resume(CLUSTER, &[], &Selection::default())?;
     let (webhooks, interval) = (Webhooks::new(&[], &store)?.0, Duration::from_micros(INTERVAL.unsigned_abs()));
     let patience = Patience { open_after: MINUTE, close_after: MINUTE };
     let shared = Arc::new(Shared { policy: Policy::default(), store, webhooks, patience, interval });
     let (started, began_at) = (Instant::now(), now() - SHOWCASE_LENGTH);
 
-    let (mut simulator, mut history) = (Simulator::new(SEED, began_at, showcase()), History::default());
-    (0..SHOWCASE_LENGTH / INTERVAL).for_each(|poll| history.record(&simulator.poll(poll * INTERVAL)));
+    let (mut simulator, id) = (Simulator::new(SEED, began_at, showcase()), resumed.id);
+    (0..SHOWCASE_LENGTH / INTERVAL).for_each(|poll| resumed.history.record(&simulator.poll(poll * INTERVAL)));
     let series = Series { partitions: true, compatible: true, is_one_of_several: false };
-    let mut recorder = Recorder::new(&shared, (id, history), CLUSTER, Commands::of(URL, &[], None)?, series)?;
+    let mut recorder = Recorder::new(&shared, resumed, CLUSTER, Commands::of(URL, &[], None)?, series);
     recorder.poll(|| Ok(simulator.poll(SHOWCASE_LENGTH)));
 
     let fleet = Box::new(Fleet::new(SEED, began_at, began_at + PROFILE_LENGTH));

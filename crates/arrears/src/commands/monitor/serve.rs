@@ -173,10 +173,10 @@ impl Assembly {
             groups: cluster.groups.iter().map(|group| group.as_str().into()).collect(),
             topics: cluster.topics.iter().chain(&address.topic).map(|topic| topic.as_str().into()).collect(),
         };
-        let (id, history) = shared.store.resume(name, &address.hosts, &selection)?;
+        let resumed = shared.store.resume(name, &address.hosts, &selection)?;
         let commands = Commands::of(&cluster.url, &cluster.topics, cluster.command_config.as_deref())?;
         let series = Series { compatible: self.series.compatible && address.scheme == Scheme::Kafka, ..self.series };
-        let mut recorder = Recorder::new(&shared, (id, history), name, commands, series)?;
+        let (id, mut recorder) = (resumed.id, Recorder::new(&shared, resumed, name, commands, series));
         let read_budget = cluster.read_budget.map_or(DEFAULT_READ_BUDGET, |size| size.0).as_u64();
         let endpoint_of_polls = endpoint.clone();
         self.monitor.clusters.push(recorder.cluster.clone());

@@ -3,7 +3,8 @@
 use anyhow::{Context, ensure};
 use arrears_brokers::{Pattern, Selection};
 use arrears_core::lag::History;
-use arrears_core::time::{DAY, MINUTE, Micros};
+use arrears_core::monitor::{Incidents, Subject};
+use arrears_core::time::{DAY, HOUR, MINUTE, Micros};
 use arrears_core::words::excerpt;
 use rusqlite::{OptionalExtension, params};
 
@@ -16,6 +17,9 @@ const KEPT: Micros = 30 * DAY;
 /// How late a monitor's next poll may be for its history still to stand in for watching.
 const FRESH: Micros = 5 * MINUTE;
 
+/// A row that is no longer written goes after this long. Until then it may be that of a monitor of other groups.
+const UNCLAIMED: Micros = HOUR;
+
 /// The most that one poll writes. A large cluster's groups take turns, which bounds the wear on the disk.
 const BYTES_PER_POLL: usize = 2 << 20;
 
@@ -26,27 +30,36 @@ const SAME_CLUSTER: &str =
 #[derive(Clone, Copy)]
 pub struct ClusterId(pub(super) i64);
 
+/// A cluster as it was left.
+pub struct Resumed {
+    pub id: ClusterId,
+    pub history: History,
+    pub incidents: Incidents,
+}
+
 /// Whose turn it is to be saved.
 pub struct Rota {
     next: String,
+    /// When the round began.
+    began_at: Micros,
     bytes: usize,
 }
 
 impl Default for Rota {
     fn default() -> Self {
-        Self { next: String::new(), bytes: BYTES_PER_POLL }
+        Self { next: String::new(), began_at: 0, bytes: BYTES_PER_POLL }
     }
 }
 
 impl Rota {
     pub fn all() -> Self {
-        Self { next: String::new(), bytes: usize::MAX }
+        Self { bytes: usize::MAX, ..Self::default() }
     }
 }
 
 impl Store {
     /// The cluster's place in the store, and what is known of the selected groups.
-    pub fn resume(&self, name: &str, hosts: &[String], selection: &Selection) -> anyhow::Result<(ClusterId, History)> {
+    pub fn resume(&self, name: &str, hosts: &[String], selection: &Selection) -> anyhow::Result<Resumed> {
         let [hosts, topics] = key(hosts, selection)?;
         let connection = self.connection();
         connection.execute("DELETE FROM clusters WHERE next_poll_at < ?", [now() - KEPT])?;
@@ -60,7 +73,13 @@ impl Store {
             }
         };
         drop(connection);
-        Ok((ClusterId(id), self.load(id, selection)?))
+        let is_ours = |(subject, _): &(Subject, Micros)| match subject {
+            Subject::Blindness => true,
+            Subject::Group(name) => selection.has_group(name),
+            Subject::Drift(_) => false,
+        };
+        let incidents = self.incidents(ClusterId(id))?.into_iter().filter(is_ours).collect();
+        Ok(Resumed { id: ClusterId(id), history: self.load(id, selection)?, incidents })
     }
 
     /// What a monitor that is running, or was until just now, has seen of the selected groups.
@@ -105,26 +124,28 @@ impl Store {
         rota: &mut Rota,
         next_poll_at: Option<Micros>,
     ) -> anyhow::Result<()> {
+        if rota.next.is_empty() {
+            rota.began_at = now();
+        }
         let mut connection = self.connection();
         let transaction = connection.transaction()?;
         transaction.execute(
             "UPDATE clusters SET next_poll_at = coalesce(?, next_poll_at) WHERE id = ?",
             params![next_poll_at, cluster],
         )?;
-        let mut replace = transaction.prepare("INSERT OR REPLACE INTO groups VALUES (?, ?, ?, ?)")?;
+        let mut replace = transaction.prepare("INSERT OR REPLACE INTO groups VALUES (?, ?, ?, ?, ?)")?;
         let mut due = history.groups().skip_while(|(name, _)| **name < *rota.next).peekable();
         let (mut encoded, mut written) = (Vec::new(), 0);
         while let Some((name, group)) = due.next_if(|_| written < rota.bytes) {
             encoded.clear();
             rmp_serde::encode::write_named(&mut encoded, group)?;
-            replace.execute(params![cluster, name, History::FORMAT, encoded])?;
+            replace.execute(params![cluster, name, now(), History::FORMAT, encoded])?;
             written += encoded.len();
         }
         drop(replace);
         if due.peek().is_none() {
-            let kept = serde_json::to_string(&history.groups().map(|(name, _)| name).collect::<Vec<_>>())?;
-            let forget = "DELETE FROM groups WHERE cluster = ? AND name NOT IN (SELECT value FROM json_each(?))";
-            transaction.execute(forget, params![cluster, kept])?;
+            let forget = "DELETE FROM groups WHERE cluster = ? AND saved_at < ?";
+            transaction.execute(forget, params![cluster, rota.began_at - UNCLAIMED])?;
         }
         transaction.commit()?;
         rota.next = due.next().map(|(name, _)| name.to_owned()).unwrap_or_default();

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 
 use anyhow::{Context, ensure};
-pub use history::{ClusterId, Rota};
+pub use history::{ClusterId, Resumed, Rota};
 use rusqlite::{Connection, OpenFlags, TransactionBehavior};
 
 use crate::state::State;

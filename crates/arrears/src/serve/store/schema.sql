@@ -13,6 +13,7 @@ CREATE TABLE clusters (
 CREATE TABLE groups (
   cluster INTEGER NOT NULL REFERENCES clusters ON DELETE CASCADE,
   name TEXT NOT NULL,
+  saved_at INTEGER NOT NULL,
   format INTEGER NOT NULL,
   history BLOB NOT NULL,
   PRIMARY KEY (cluster, name)

@@ -73,3 +73,16 @@ fn a_history_from_a_later_release_or_a_damaged_one_is_refused_and_left_alone() {
     home.write("state/history.sqlite", &"not a database ".repeat(100));
     assert!(refusal().contains("history.sqlite"));
 }
+
+#[test]
+fn a_history_of_the_first_version_still_opens() {
+    let (home, hung) = (Home::new(""), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let (host, path) = (hung.local_addr().unwrap().to_string(), home.path("state/history.sqlite"));
+    std::fs::create_dir(home.path("state")).unwrap();
+    std::fs::write(&path, include_bytes!("version-1.sqlite")).unwrap();
+    let adopt = "UPDATE clusters SET name = ?1, hosts = json_array(?1), next_poll_at = unixepoch() * 1000000";
+    rusqlite::Connection::open(&path).unwrap().execute(adopt, [&host]).unwrap();
+    let group = home.serve(&[&format!("kafka://{host}"), "--timeout", "1h"]).json("/api/group?name=billing");
+    assert_eq!(kinds(&group["group"]), ["rewound"]);
+    assert_eq!((&group["past"][0]["unread"], &group["group"]["verdict"]), (&json!(2), &json!("unknown")));
+}
