@@ -6,6 +6,7 @@ mod endpoint;
 pub mod kafka;
 #[cfg(feature = "net")]
 pub mod net;
+mod operator;
 mod selection;
 
 use std::time::Duration;
@@ -13,6 +14,7 @@ use std::time::Duration;
 pub use address::{Address, Scheme};
 use arrears_core::lag::{Snapshot, Unknown};
 pub use endpoint::{Endpoint, Options};
+pub use operator::{Operator, Publisher, operator};
 pub use selection::{Pattern, Selection};
 
 /// What one poll may spend.

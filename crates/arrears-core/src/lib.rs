@@ -4,6 +4,7 @@ pub mod disorder;
 pub mod lag;
 pub mod message;
 pub mod monitor;
+pub mod ops;
 pub mod policy;
 pub mod sim;
 pub mod time;

@@ -16,6 +16,7 @@ use super::codec;
 const PREFIX_BYTES: usize = 12;
 const HEADER_BYTES: usize = 61;
 const MAGIC_AT: usize = 16;
+const SEQUENCE_AT: usize = 53;
 /// The checksum covers all that follows it.
 const CHECKSUM_AT: usize = 17;
 
@@ -80,6 +81,11 @@ impl<'a> Batch<'a> {
     /// Its size on the wire.
     pub fn bytes(&self) -> usize {
         self.whole.len()
+    }
+
+    /// The number that its producer gives to the record after its last.
+    pub fn next_sequence(&self) -> i32 {
+        (&self.whole[SEQUENCE_AT..]).get_i32().wrapping_add((self.end - self.start) as i32)
     }
 
     /// Whether the broker stamped it (`LogAppendTime`).

@@ -5,6 +5,7 @@ pub mod client;
 mod codec;
 pub mod fetch;
 mod lag;
+pub(crate) mod ops;
 pub(crate) mod registry;
 pub mod scan;
 pub(crate) mod security;

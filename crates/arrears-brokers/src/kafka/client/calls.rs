@@ -34,11 +34,18 @@ calls! {
     DescribeProducers: DescribeProducersRequest => DescribeProducersResponse, 0..=0;
     // Later versions name topics by id.
     Fetch: FetchRequest => FetchResponse, 4..=12;
+    // Later versions take many groups at once.
+    FindCoordinator: FindCoordinatorRequest => FindCoordinatorResponse, 0..=3;
+    InitProducerId: InitProducerIdRequest => InitProducerIdResponse, 0..=4;
     ListGroups: ListGroupsRequest => ListGroupsResponse, 0..=5;
     // Earlier versions cannot ask for the stable offset.
     ListOffsets: ListOffsetsRequest => ListOffsetsResponse, 2..=7;
     // Earlier versions cannot forbid creating the topic.
     Metadata: MetadataRequest => MetadataResponse, 4..=12;
+    // Later versions name topics by id.
+    OffsetCommit: OffsetCommitRequest => OffsetCommitResponse, 2..=9;
+    // Later versions name topics by id.
+    Produce: ProduceRequest => ProduceResponse, 3..=12;
     // Earlier versions cannot ask for all topics, and later ones name them by id.
     OffsetFetch: OffsetFetchRequest => OffsetFetchResponse, 2..=9;
     SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse, 0..=2;

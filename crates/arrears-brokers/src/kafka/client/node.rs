@@ -48,6 +48,18 @@ impl Node {
         .await
     }
 
+    /// Sends a request at most once, even if the connection turns out to have been closed.
+    pub async fn call_once<R: Call>(&self, request: &R) -> Result<R::Response, Failure> {
+        self.guarded(async {
+            let idle = self.state().idle.pop();
+            match idle {
+                Some(connection) => self.call_on(connection, request).await,
+                None => self.call_on(self.dialer.dial(&self.address).await?, request).await,
+            }
+        })
+        .await
+    }
+
     /// The version in which a request would be sent.
     pub async fn version<R: Call>(&self) -> Result<i16, Failure> {
         self.guarded(async {

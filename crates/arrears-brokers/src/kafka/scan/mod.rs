@@ -62,14 +62,19 @@ impl Drop for Link {
 impl TopicScan {
     /// Finds the stretch of each partition.
     pub fn open(cluster: Cluster, topic: &str, options: ScanOptions) -> Result<Self, String> {
-        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
-        let link = Arc::new(Link { site: Mutex::new(Site::new(cluster, topic)), runtime: Some(runtime) });
-        let name = format!("topic `{}`", excerpt(topic));
+        let Self { link, name, .. } = Self::of(cluster, topic, Vec::new())?;
         let found = link
             .run(async |site| span::find(site, options).await)
             .map_err(|unknown| format!("{name}: {}", unknown.reason))?;
         let (stretches, withheld): (Vec<_>, Vec<_>) = found.into_iter().unzip();
         Ok(Self { notes: notes(&stretches, withheld.iter().sum()), link, name, stretches, max_rate: options.max_rate })
+    }
+
+    /// Exactly these stretches, by partition. Nothing connects yet.
+    pub fn of(cluster: Cluster, topic: &str, stretches: Vec<Range<i64>>) -> Result<Self, String> {
+        let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
+        let link = Arc::new(Link { site: Mutex::new(Site::new(cluster, topic)), runtime: Some(runtime) });
+        Ok(Self { link, name: format!("topic `{}`", excerpt(topic)), stretches, max_rate: None, notes: Vec::new() })
     }
 
     /// The empty stretches that follow these.

@@ -1,0 +1,165 @@
+//! What must hold before a position is written, and what is checked afterwards.
+
+use serde::{Deserialize, Serialize};
+
+use super::{GroupFacts, Keeping, Place, Plan, Refusal, Scene, Step, refuse};
+use crate::time::{Micros, SECOND};
+use crate::words::{counted, duration, printable};
+
+/// The shortest time for which a position must stand still.
+pub const LEAST_WATCH: Micros = 10 * SECOND;
+/// How long a written position is watched: longer than the 5 s at which readers commit by default.
+pub const READ_BACK: Micros = 6 * SECOND;
+/// Room for the journal, so that a capture that just fits does not leave the operation unrecorded.
+const SPARE_BYTES: u64 = 1 << 20;
+
+/// Refuses a group with members, since they would overwrite the move or carry on past it.
+pub fn require_stopped(group: &GroupFacts) -> Result<(), Refusal> {
+    let who = match group.members.as_slice() {
+        [] if group.is_empty => return Ok(()),
+        [] => "is rebalancing".to_owned(),
+        all @ [first, ..] => format!("has {}, such as {}", counted(all.len() as u64, "member"), printable(first)),
+    };
+    refuse!(
+        "group '{}' {who}. A running member would overwrite the move or carry on past it. \
+         Stop them all, or add --wait-for-stop",
+        printable(&group.name)
+    )
+}
+
+/// Refuses a capture that may not fit into `free_bytes`.
+pub fn require_room(plan: &Plan, free_bytes: u64) -> Result<(), Refusal> {
+    let cost = plan.skipped();
+    let margin = if cost.is_sampled { cost.bytes / 10 } else { 0 };
+    let needed = cost.bytes.saturating_add(margin + SPARE_BYTES);
+    if plan.keeping == Keeping::Capture && needed > free_bytes {
+        refuse!(
+            "the capture needs {} MB and the state folder has {} MB free. Make room, or give another --state-dir",
+            needed.div_ceil(1_000_000),
+            free_bytes / 1_000_000
+        );
+    }
+    Ok(())
+}
+
+/// A group that is being watched for any sign of a reader.
+#[derive(Debug, Clone)]
+pub struct Watch {
+    first: GroupFacts,
+    length: Micros,
+}
+
+impl Watch {
+    /// Starts with `first`, and lasts `length` or [`LEAST_WATCH`], whichever is longer.
+    pub fn new(first: &GroupFacts, length: Micros) -> Self {
+        Self { first: first.clone(), length: length.max(LEAST_WATCH) }
+    }
+
+    /// How much longer the group must stand still, unless it has not.
+    pub fn remaining(&self, now: &GroupFacts) -> Result<Micros, Refusal> {
+        require_stopped(&self.first).and(require_stopped(now))?;
+        let (before, after) = (&self.first.positions, &now.positions);
+        if let Some(place) = after.keys().chain(before.keys()).find(|place| before.get(place) != after.get(place)) {
+            refuse!(
+                "group '{}' has no members, but its position in {place} moved from {} to {} within {}. A reader that \
+                 assigns itself partitions, as Flink does, is still running. Stop it, or add --wait-for-stop",
+                printable(&now.name),
+                spelled(before.get(place).copied()),
+                spelled(after.get(place).copied()),
+                duration(now.at - self.first.at)
+            );
+        }
+        Ok((self.first.at + self.length - now.at).max(0))
+    }
+
+    /// Lets `plan` through if the watch is over, `scene` is still what it was planned on, and nothing would be lost.
+    pub fn clear<'a>(&self, plan: &'a Plan, scene: &Scene, is_captured: bool) -> Result<Cleared<'a>, Refusal> {
+        if self.remaining(&scene.group)? > 0 || plan.request.group != scene.group.name {
+            refuse!("the group has not been watched for {}", duration(self.length));
+        }
+        if plan.keeping == Keeping::Capture && !is_captured {
+            refuse!("the records to be skipped have not been captured");
+        }
+        plan.require_current(scene, true)?;
+        Ok(Cleared(plan))
+    }
+}
+
+fn spelled(position: Option<i64>) -> String {
+    position.map_or_else(|| "none".to_owned(), |offset| offset.to_string())
+}
+
+impl Plan {
+    /// Refuses another cluster than the one that this was planned on.
+    pub fn require_cluster(&self, cluster: Option<&str>) -> Result<(), Refusal> {
+        if self.cluster.as_deref() != cluster {
+            let name = |id: Option<&str>| printable(id.unwrap_or("unnamed"));
+            refuse!("this is cluster {}, and the plan was for cluster {}", name(cluster), name(self.cluster.as_deref()));
+        }
+        Ok(())
+    }
+
+    /// Refuses if a position, a topic or the cluster is no longer what was planned on, or a target is out of range.
+    /// An operation that `is_under_way` may have moved some positions already.
+    pub fn require_current(&self, scene: &Scene, is_under_way: bool) -> Result<(), Refusal> {
+        self.require_cluster(scene.cluster.as_deref())?;
+        for Step { place, topic_id, from, to, .. } in &self.steps {
+            let now = scene.position(place);
+            if scene.topic(&place.topic)?.id != *topic_id {
+                refuse!("topic '{}' has been deleted and made again since the plan was made", printable(&place.topic));
+            }
+            if now != *from && !(is_under_way && now == Some(*to)) {
+                refuse!(
+                    "the position in {place} has changed since the plan was made, from {} to {}. Plan again",
+                    spelled(*from),
+                    spelled(now)
+                );
+            }
+            Step::new(scene, place.clone(), *to)?;
+        }
+        Ok(())
+    }
+}
+
+/// A plan that has passed every guard. Only [`Watch::clear`] makes one.
+#[derive(Debug)]
+pub struct Cleared<'a>(&'a Plan);
+
+impl Cleared<'_> {
+    /// The group.
+    pub fn group(&self) -> &str {
+        &self.0.request.group
+    }
+
+    /// The positions to write.
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.0.steps.iter().filter(|step| step.moves())
+    }
+}
+
+/// A position that is not what was written.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overwrite {
+    /// The partition.
+    pub place: Place,
+    /// What was written.
+    pub written: i64,
+    /// What was read back.
+    pub found: Option<i64>,
+}
+
+impl std::fmt::Display for Overwrite {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} was set to {} and read back as {}", self.place, self.written, spelled(self.found))
+    }
+}
+
+/// The positions that something else has written since `plan` did. Members that joined since may have read on.
+pub fn overwrites(plan: &Plan, now: &GroupFacts) -> Vec<Overwrite> {
+    let check = |step: &Step| {
+        let found = now.positions.get(&step.place).copied();
+        let has_read_on = !now.is_empty && found > Some(step.to);
+        (found != Some(step.to) && !has_read_on).then(|| Overwrite { place: step.place.clone(), written: step.to, found })
+    };
+    plan.steps.iter().filter(|step| step.moves()).filter_map(check).collect()
+}

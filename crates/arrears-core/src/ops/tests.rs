@@ -1,0 +1,66 @@
+use super::*;
+use crate::lag::Log;
+use crate::policy::Policy;
+use crate::time::SECOND;
+
+fn place() -> Place {
+    Place { topic: "orders".into(), partition: 0 }
+}
+
+/// Offsets 10 to 100 are retained, and a transaction is open from 90.
+fn scene(position: Option<i64>) -> Scene {
+    let positions = position.map(|offset| (place(), offset)).into_iter().collect();
+    let topic = TopicFacts { logs: vec![Ok(Log { start: 10, stable: 90, end: 100, dense: true })], ..Default::default() };
+    let group = GroupFacts { name: "billing".into(), is_empty: true, positions, ..Default::default() };
+    Scene { cluster: None, group, topics: [("orders".into(), topic)].into() }
+}
+
+fn plan(scene: &Scene, target: Target) -> Plan {
+    let (group, wording) = ("billing".into(), String::new());
+    let request = Request { kind: Kind::Move, group, wording, reason: None, no_capture: false, to_topic: None };
+    Plan::new("", request, vec![target.step(scene, place()).unwrap()], scene, &Policy::default()).unwrap()
+}
+
+#[test]
+fn a_step_crosses_only_retained_and_settled_offsets() {
+    let crossed = |from, target: Target| target.step(&scene(from), place()).map(|step| (step.skips(), step.crossed)).ok();
+    assert_eq!(crossed(Some(50), Target::Latest), Some((true, 50..90)));
+    assert_eq!(crossed(Some(3), Target::Offset(20)), Some((true, 10..20)));
+    assert_eq!(crossed(None, Target::Offset(20)), Some((true, 10..20)));
+    assert_eq!(crossed(Some(500), Target::Earliest), Some((false, 10..100)));
+    assert_eq!(crossed(Some(95), Target::Latest), Some((false, 95..95)));
+    for target in [Target::Offset(9), Target::Offset(91), Target::Offset(101), Target::Shift(i64::MAX)] {
+        assert_eq!(crossed(Some(50), target), None, "{target:?}");
+    }
+}
+
+#[test]
+fn nothing_is_cleared_early_uncaptured_or_after_a_change() {
+    let at = |seconds: i64, position| {
+        let mut scene = scene(Some(position));
+        scene.group.at = seconds * SECOND;
+        scene
+    };
+    let (plan, watch) = (plan(&at(0, 50), Target::Latest), Watch::new(&at(0, 50).group, 0));
+    assert!(watch.clear(&plan, &at(10, 50), true).is_ok());
+    assert!(watch.clear(&plan, &at(9, 50), true).is_err());
+    assert!(watch.clear(&plan, &at(10, 50), false).is_err());
+    assert!(watch.clear(&plan, &at(10, 51), true).is_err());
+    assert!(watch.clear(&plan, &Scene { cluster: Some("other".into()), ..at(10, 50) }, true).is_err());
+}
+
+#[test]
+fn a_member_that_reads_on_has_not_overwritten_the_move() {
+    let plan = plan(&scene(Some(20)), Target::Offset(50));
+    let count = |position, is_empty| overwrites(&plan, &GroupFacts { is_empty, ..scene(Some(position)).group }).len();
+    assert_eq!([count(50, true), count(60, false), count(60, true), count(20, false)], [0, 0, 1, 1]);
+}
+
+#[test]
+fn samples_never_overlap_and_cover_a_short_stretch() {
+    for length in 0..100 {
+        let offsets: Vec<_> = sample(&(7..7 + length), 10_000).into_iter().flatten().collect();
+        assert!(offsets.is_sorted_by(|one, next| one < next) && offsets.iter().all(|offset| (7..7 + length).contains(offset)));
+        assert_eq!(offsets.len() as i64, length.min(48));
+    }
+}
