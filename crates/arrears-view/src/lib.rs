@@ -8,4 +8,5 @@ pub mod html;
 pub mod json;
 pub mod lag;
 pub mod metrics;
+pub mod ops;
 pub mod terminal;

@@ -1,15 +1,14 @@
 //! The `arrears` command.
 
 mod commands;
-#[allow(dead_code)]
 mod config;
 mod connection;
 mod flags;
 mod follow;
 mod output;
 mod serve;
-#[allow(dead_code)]
 mod state;
+mod stores;
 mod text_file;
 
 use std::process::ExitCode;

@@ -61,7 +61,8 @@ pub fn sample(crossed: &Range<i64>, steps: usize) -> [Range<i64>; 3] {
 /// What a record takes in a capture: its offset, its timestamp, its parts and their lengths.
 pub fn captured_bytes(message: &Message<'_>, headers: &[Header<'_>]) -> u64 {
     let part = |bytes: Option<&[u8]>| 4 + bytes.map_or(0, <[u8]>::len);
-    let headers: usize = headers[message.headers.clone()].iter().map(|(name, value)| part(Some(name)) + part(*value)).sum();
+    let headers: usize =
+        headers[message.headers.clone()].iter().map(|(name, value)| part(Some(name)) + part(*value)).sum();
     (20 + part(message.key) + part(message.payload) + headers) as u64
 }
 
@@ -82,6 +83,11 @@ impl Tally {
             self.seen.bytes += captured_bytes(message, batch.headers);
             self.seen.stamps = widest(self.seen.stamps, batch.receipt.or(message.stamp).map(|stamp| (stamp, stamp)));
         }
+    }
+
+    /// Adds what was read of another stretch.
+    pub fn merge(&mut self, other: Self) {
+        *self = Self { offsets: self.offsets + other.offsets, seen: [self.seen, other.seen].into_iter().sum() };
     }
 
     /// The cost of all `offsets`. `mean_bytes` stands in for a record's size if none was read.

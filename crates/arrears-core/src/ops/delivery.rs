@@ -91,13 +91,39 @@ impl Delivery {
             }
         }
         let hidden = readers.groups.iter().filter_map(|group| group.cursors.as_ref().err());
-        if let Some(unknown) = hidden.filter(|unknown| unknown.cause != Cause::NoPosition).chain(&readers.blind_spots).next() {
+        if let Some(unknown) =
+            hidden.filter(|unknown| unknown.cause != Cause::NoPosition).chain(&readers.blind_spots).next()
+        {
             delivery.notes.push(format!("More groups may receive them: {}.", printable(&unknown.reason)));
         }
         Ok(delivery)
     }
 
-    fn check_settings(&mut self, topic: &str, facts: &TopicFacts, is_origin: bool, now: &Snapshot) -> Result<(), Refusal> {
+    /// Refuses to publish other records than `reviewed` lists, or to anybody else.
+    pub fn require_reviewed(&self, reviewed: &Plan) -> Result<(), Refusal> {
+        let Some(listed) =
+            reviewed.delivery.as_ref().filter(|listed| (&listed.routes, listed.cost) == (&self.routes, self.cost))
+        else {
+            refuse!("the capture or its destination is not the one that the plan was made for. Plan again");
+        };
+        let is_listed =
+            |new: &&Receiver| listed.receivers.iter().any(|old| (&old.group, &old.topic) == (&new.group, &new.topic));
+        match self.receivers.iter().find(|receiver| !is_listed(receiver)) {
+            Some(new) => refuse!(
+                "group '{}' would receive the records, and the plan does not list it. Plan again",
+                printable(&new.group)
+            ),
+            None => Ok(()),
+        }
+    }
+
+    fn check_settings(
+        &mut self,
+        topic: &str,
+        facts: &TopicFacts,
+        is_origin: bool,
+        now: &Snapshot,
+    ) -> Result<(), Refusal> {
         let name = printable(topic);
         let settings = match facts.settings {
             Some(settings) if settings.is_compacted => refuse!(
@@ -129,9 +155,10 @@ impl Delivery {
 }
 
 fn receivers(topic: &str, is_origin: bool, skipper: &str, readers: &Snapshot, policy: &Policy) -> Vec<Receiver> {
-    let reading = readers.groups.iter().filter(|group| {
-        group.cursors.iter().flatten().any(|cursor| *cursor.partition.topic == *topic)
-    });
+    let reading = readers
+        .groups
+        .iter()
+        .filter(|group| group.cursors.iter().flatten().any(|cursor| *cursor.partition.topic == *topic));
     let receiver = |group: &str| Receiver {
         group: group.to_owned(),
         topic: topic.to_owned(),
@@ -154,7 +181,10 @@ fn order<'a>(topic: &str, groups: impl Iterator<Item = &'a str>, policy: &Policy
                  ones. Use `arrears undo`, give a --to-topic, or ask {owner}",
                 printable(group)
             ),
-            None => note = Some(format!("They come after newer records. Nobody has waived order on {name}, so ask {owner}.")),
+            None => {
+                note =
+                    Some(format!("They come after newer records. Nobody has waived order on {name}, so ask {owner}."))
+            }
         }
     }
     Ok(note)

@@ -72,6 +72,17 @@ impl Watch {
         Ok((self.first.at + self.length - now.at).max(0))
     }
 
+    /// What it cannot rule out.
+    pub fn limits(&self) -> String {
+        format!(
+            "The group has no members, and its position must stand still for {} before it is moved. That cannot rule \
+             out a reader that assigns itself partitions and is stuck or commits less often (--watch lengthens the \
+             wait). Flink is such a reader, and restores from its own state: a job that starts from a checkpoint or a \
+             savepoint ignores this move.",
+            duration(self.length)
+        )
+    }
+
     /// Lets `plan` through if the watch is over, `scene` is still what it was planned on, and nothing would be lost.
     pub fn clear<'a>(&self, plan: &'a Plan, scene: &Scene, is_captured: bool) -> Result<Cleared<'a>, Refusal> {
         if self.remaining(&scene.group)? > 0 || plan.request.group != scene.group.name {
@@ -94,7 +105,11 @@ impl Plan {
     pub fn require_cluster(&self, cluster: Option<&str>) -> Result<(), Refusal> {
         if self.cluster.as_deref() != cluster {
             let name = |id: Option<&str>| printable(id.unwrap_or("unnamed"));
-            refuse!("this is cluster {}, and the plan was for cluster {}", name(cluster), name(self.cluster.as_deref()));
+            refuse!(
+                "this is cluster {}, and the plan was for cluster {}",
+                name(cluster),
+                name(self.cluster.as_deref())
+            );
         }
         Ok(())
     }
@@ -159,7 +174,11 @@ pub fn overwrites(plan: &Plan, now: &GroupFacts) -> Vec<Overwrite> {
     let check = |step: &Step| {
         let found = now.positions.get(&step.place).copied();
         let has_read_on = !now.is_empty && found > Some(step.to);
-        (found != Some(step.to) && !has_read_on).then(|| Overwrite { place: step.place.clone(), written: step.to, found })
+        (found != Some(step.to) && !has_read_on).then(|| Overwrite {
+            place: step.place.clone(),
+            written: step.to,
+            found,
+        })
     };
     plan.steps.iter().filter(|step| step.moves()).filter_map(check).collect()
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, GroupFacts, Kind, Overwrite, Plan, Publication, Refusal, Step, refuse};
+use super::{Cost, GroupFacts, Kind, Overwrite, Plan, Publication, Refusal, Request, Step, refuse};
 use crate::time::Micros;
 
 /// One line of the journal.
@@ -150,11 +150,22 @@ impl Journal {
                 return Err("its operation is out of sequence");
             }
             let (captured, publication, failure, ending) = (None, None, None, None);
-            let begun = Operation { number, at, user, plan: *plan, stage: Stage::Begun, captured, publication, failure, ending };
+            let begun = Operation {
+                number,
+                at,
+                user,
+                plan: *plan,
+                stage: Stage::Begun,
+                captured,
+                publication,
+                failure,
+                ending,
+            };
             self.operations.push(begun);
             return Ok(());
         }
-        let operation = self.operations.get_mut((number as usize).wrapping_sub(1)).ok_or("its operation never began")?;
+        let operation =
+            self.operations.get_mut((number as usize).wrapping_sub(1)).ok_or("its operation never began")?;
         operation.failure = None;
         match event {
             Event::Captured(cost) => (operation.stage, operation.captured) = (Stage::Captured, Some(cost)),
@@ -199,16 +210,70 @@ impl Journal {
             },
         };
         match operation.plan.request.kind {
-            Kind::Restore(_) => refuse!("operation {} published records, and nothing can take those back", operation.number),
+            Kind::Restore(_) => {
+                refuse!("operation {} published records, and nothing can take those back", operation.number)
+            }
             _ if !operation.may_have_moved() => refuse!("operation {} moved no position", operation.number),
             _ => Ok(operation),
+        }
+    }
+
+    /// The operation whose capture to restore: the named one, or else the last that has one.
+    pub fn to_restore(&self, named: Option<u64>) -> Result<&Operation, Refusal> {
+        let last = || self.operations.iter().rfind(|operation| operation.captured.is_some());
+        match named.map(|number| self.get(number)).transpose()?.or_else(last) {
+            Some(operation) if operation.captured.is_some() => Ok(operation),
+            Some(operation) => refuse!("operation {} captured nothing", operation.number),
+            None => refuse!("the journal has no capture"),
+        }
+    }
+
+    /// The interrupted operation on this group's positions, if there is one.
+    pub fn unfinished_move(&self, cluster: Option<&str>, group: &str) -> Option<&Operation> {
+        self.operations.iter().rfind(|operation| {
+            let plan = &operation.plan;
+            operation.is_unfinished()
+                && !plan.steps.is_empty()
+                && plan.cluster.as_deref() == cluster
+                && plan.request.group == group
+        })
+    }
+
+    /// The interrupted restore that `request` carries on. A new one is refused if it would only make duplicates.
+    pub fn unfinished_restore(&self, source: &Operation, request: &Request) -> Result<Option<&Operation>, Refusal> {
+        let number = source.number;
+        let later = || self.operations[number as usize..].iter();
+        let is_same = |other: &&Operation| {
+            other.plan.request.kind == request.kind && other.plan.request.to_topic == request.to_topic
+        };
+        if let Some(unfinished) = later().filter(is_same).find(|other| other.is_unfinished()) {
+            return Ok(Some(unfinished));
+        }
+        let is_home = request.to_topic.as_ref().is_none_or(|topic| source.plan.topics().contains(&topic.as_str()));
+        let is_undo = |other: &&Operation| is_home && other.plan.request.kind == Kind::Undo(number);
+        let done =
+            later().filter(|other| is_same(other) || is_undo(other)).find(|other| other.ending == Some(Ending::Done));
+        let has_skipped = source.may_have_moved() && !matches!(source.ending, Some(Ending::Overwritten(_)));
+        match done {
+            _ if request.again => Ok(None),
+            Some(done) => refuse!(
+                "operation {} has brought these records back already. Add --again to publish duplicates",
+                done.number
+            ),
+            None if is_home && !has_skipped => {
+                refuse!(
+                    "operation {number} did not leave the group past these records. Add --again to publish them all the same"
+                )
+            }
+            None => Ok(None),
         }
     }
 
     /// The undo or restore that has brought back what `operation` skipped.
     pub fn returned_by(&self, operation: &Operation) -> Option<&Operation> {
         self.operations[operation.number as usize..].iter().rfind(|later| {
-            let is_return = matches!(later.plan.request.kind, Kind::Undo(of) | Kind::Restore(of) if of == operation.number);
+            let is_return =
+                matches!(later.plan.request.kind, Kind::Undo(of) | Kind::Restore(of) if of == operation.number);
             is_return && later.ending == Some(Ending::Done)
         })
     }
@@ -216,7 +281,9 @@ impl Journal {
     /// The operations whose records are still set aside, each with its owner and deadline.
     pub fn set_aside(&self) -> impl Iterator<Item = (&Operation, &str, Micros)> {
         self.operations.iter().filter_map(|operation| match &operation.plan.request.kind {
-            Kind::SetAside { owner, deadline } if operation.may_have_moved() && self.returned_by(operation).is_none() => {
+            Kind::SetAside { owner, deadline }
+                if operation.may_have_moved() && self.returned_by(operation).is_none() =>
+            {
                 Some((operation, owner.as_str(), *deadline))
             }
             _ => None,

@@ -24,7 +24,8 @@ pub(super) fn of_move(request: &Request, steps: &[Step], scene: &Scene, policy: 
                 printable(&store.owner)
             ));
         }
-        let is_held = |step: &&&Step| scene.log(&step.place).is_ok_and(|log| step.to == log.stable && log.stable < log.end);
+        let is_held =
+            |step: &&&Step| scene.log(&step.place).is_ok_and(|log| step.to == log.stable && log.stable < log.end);
         if let Some(step) = steps.iter().find(is_held) {
             notes.push(format!("{} stops short of its end, at a transaction that is still open.", step.place));
         }
@@ -58,6 +59,9 @@ fn unplaced(topic: &str, steps: &[&Step], terms: &Terms) -> Option<String> {
 fn already_lost(topic: &str, steps: &[&Step]) -> Option<String> {
     let lost: i64 = steps.iter().filter_map(|step| Some((step.crossed.start - step.from?).max(0))).sum();
     (lost > 0).then(|| {
-        format!("Retention has already deleted {} of {topic} unread. Nothing can capture those.", counted(lost as u64, "offset"))
+        format!(
+            "Retention has already deleted {} of {topic} unread. Nothing can capture those.",
+            counted(lost as u64, "offset")
+        )
     })
 }

@@ -24,6 +24,16 @@ pub struct Request {
     pub no_capture: bool,
     /// Where records are published, if not where they came from.
     pub to_topic: Option<String>,
+    /// Whether records that have been brought back before may be published again.
+    pub again: bool,
+}
+
+impl Request {
+    /// Whether `other` is this request made again, perhaps with another reason.
+    pub fn asks_the_same(&self, other: &Self) -> bool {
+        (&self.group, &self.wording, self.no_capture, &self.to_topic)
+            == (&other.group, &other.wording, other.no_capture, &other.to_topic)
+    }
 }
 
 /// An operation.
@@ -96,6 +106,11 @@ impl Step {
         Ok(Self { place, topic_id, from, to, crossed: here.min(to)..here.max(to), cost: Cost::default() })
     }
 
+    /// How many offsets it crosses.
+    pub fn offsets(&self) -> u64 {
+        self.crossed.end.abs_diff(self.crossed.start)
+    }
+
     /// Whether it changes the position.
     pub fn moves(&self) -> bool {
         self.from != Some(self.to)
@@ -149,13 +164,21 @@ pub struct Plan {
 
 impl Plan {
     /// The plan for `steps`, whose costs have been measured.
-    pub fn new(broker: &str, request: Request, steps: Vec<Step>, scene: &Scene, policy: &Policy) -> Result<Self, Refusal> {
+    pub fn new(
+        broker: &str,
+        request: Request,
+        steps: Vec<Step>,
+        scene: &Scene,
+        policy: &Policy,
+    ) -> Result<Self, Refusal> {
         if request.no_capture && request.reason.as_ref().is_none_or(|reason| reason.trim().is_empty()) {
             refuse!("--no-capture needs a --reason, which goes into the journal");
         }
         let repeated = steps.iter().filter(|step| step.repeats());
-        let mut effects: Vec<_> =
-            repeated.flat_map(|step| policy.terms(&step.place.topic, &request.group).outside_effects).flatten().collect();
+        let mut effects: Vec<_> = repeated
+            .flat_map(|step| policy.terms(&step.place.topic, &request.group).outside_effects)
+            .flatten()
+            .collect();
         effects.sort();
         effects.dedup();
         Ok(Self {
@@ -217,7 +240,8 @@ fn keeping(request: &Request, steps: &[Step], policy: &Policy) -> Keeping {
         let cost: Cost = steps.iter().map(|step| step.cost).sum();
         // Records without a known time could span any.
         let is_timed = steps.iter().all(|step| step.cost.records == 0 || step.cost.stamps.is_some());
-        cost.records > 0 && policy.terms(topic, &request.group).tolerates(cost.records, cost.span().filter(|_| is_timed))
+        cost.records > 0
+            && policy.terms(topic, &request.group).tolerates(cost.records, cost.span().filter(|_| is_timed))
     };
     match request.kind {
         _ if skipping.is_empty() => Keeping::Needless,

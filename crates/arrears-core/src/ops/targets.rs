@@ -1,6 +1,7 @@
 //! From what the user typed to the offsets that it means.
 
 use std::collections::BTreeSet;
+use std::fmt;
 use std::str::FromStr;
 
 use super::{Operation, Place, Refusal, Scene, Step, refuse};
@@ -30,6 +31,13 @@ impl FromStr for Scope {
     }
 }
 
+impl fmt::Display for Scope {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let listed: Vec<_> = self.partitions.iter().flatten().map(i32::to_string).collect();
+        write!(formatter, "{}{}{}", self.topic, if listed.is_empty() { "" } else { ":" }, listed.join(","))
+    }
+}
+
 impl Scope {
     /// The partitions that it names.
     pub fn places(&self, scene: &Scene) -> Result<Vec<Place>, Refusal> {
@@ -48,6 +56,8 @@ pub enum Target {
     Latest,
     /// To this offset.
     Offset(i64),
+    /// To this offset, which a search found after the scene was read, and so may be past its end.
+    Found(i64),
     /// So many offsets on, or back.
     Shift(i64),
 }
@@ -61,6 +71,7 @@ impl Target {
             // A reader of uncommitted records may be past the stable offset, and must not be sent back.
             (Self::Latest, _) => position.map_or(log.stable, |position| position.clamp(log.stable, log.end)),
             (Self::Offset(offset), _) => offset,
+            (Self::Found(offset), _) => offset.min(log.stable),
             (Self::Shift(by), Some(position)) => position.saturating_add(by),
             (Self::Shift(_), None) => refuse!("the group has no position in {place} to shift"),
         };
@@ -102,7 +113,9 @@ pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<S
         let back = step.from.map(|from| if from < step.to { step.crossed.start } else { step.crossed.end });
         match (back, scene.position(place)) {
             (None, _) => left.push(format!("{place} had no position before")),
-            (Some(back), Some(now)) if step.repeats() && now >= back => left.push(format!("{place} has been read again")),
+            (Some(back), Some(now)) if step.repeats() && now >= back => {
+                left.push(format!("{place} has been read again"))
+            }
             (Some(back), Some(now)) if !step.repeats() && now <= back => left.push(format!("{place} is back already")),
             (Some(back), _) if back < log.start => {
                 let instead = match operation.captured {
@@ -121,7 +134,8 @@ pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<S
             }
         }
     }
-    let left = (!left.is_empty()).then(|| left[..left.len().min(5)].join("; ") + if left.len() > 5 { "; and more" } else { "" });
+    let left = (!left.is_empty())
+        .then(|| left[..left.len().min(5)].join("; ") + if left.len() > 5 { "; and more" } else { "" });
     if steps.is_empty() {
         refuse!("nothing is left to undo of operation {number}: {}", left.unwrap_or_default());
     }

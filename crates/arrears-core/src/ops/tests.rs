@@ -10,20 +10,23 @@ fn place() -> Place {
 /// Offsets 10 to 100 are retained, and a transaction is open from 90.
 fn scene(position: Option<i64>) -> Scene {
     let positions = position.map(|offset| (place(), offset)).into_iter().collect();
-    let topic = TopicFacts { logs: vec![Ok(Log { start: 10, stable: 90, end: 100, dense: true })], ..Default::default() };
+    let topic =
+        TopicFacts { logs: vec![Ok(Log { start: 10, stable: 90, end: 100, dense: true })], ..Default::default() };
     let group = GroupFacts { name: "billing".into(), is_empty: true, positions, ..Default::default() };
     Scene { cluster: None, group, topics: [("orders".into(), topic)].into() }
 }
 
 fn plan(scene: &Scene, target: Target) -> Plan {
     let (group, wording) = ("billing".into(), String::new());
-    let request = Request { kind: Kind::Move, group, wording, reason: None, no_capture: false, to_topic: None };
+    let request =
+        Request { kind: Kind::Move, group, wording, reason: None, no_capture: false, to_topic: None, again: false };
     Plan::new("", request, vec![target.step(scene, place()).unwrap()], scene, &Policy::default()).unwrap()
 }
 
 #[test]
 fn a_step_crosses_only_retained_and_settled_offsets() {
-    let crossed = |from, target: Target| target.step(&scene(from), place()).map(|step| (step.skips(), step.crossed)).ok();
+    let crossed =
+        |from, target: Target| target.step(&scene(from), place()).map(|step| (step.skips(), step.crossed)).ok();
     assert_eq!(crossed(Some(50), Target::Latest), Some((true, 50..90)));
     assert_eq!(crossed(Some(3), Target::Offset(20)), Some((true, 10..20)));
     assert_eq!(crossed(None, Target::Offset(20)), Some((true, 10..20)));
@@ -60,7 +63,10 @@ fn a_member_that_reads_on_has_not_overwritten_the_move() {
 fn samples_never_overlap_and_cover_a_short_stretch() {
     for length in 0..100 {
         let offsets: Vec<_> = sample(&(7..7 + length), 10_000).into_iter().flatten().collect();
-        assert!(offsets.is_sorted_by(|one, next| one < next) && offsets.iter().all(|offset| (7..7 + length).contains(offset)));
+        assert!(
+            offsets.is_sorted_by(|one, next| one < next)
+                && offsets.iter().all(|offset| (7..7 + length).contains(offset))
+        );
         assert_eq!(offsets.len() as i64, length.min(48));
     }
 }

@@ -3,6 +3,7 @@
 mod broker;
 mod monitor;
 pub mod source;
+mod operate;
 
 pub use broker::Commands;
 use clap::{Parser, Subcommand};
@@ -23,6 +24,8 @@ enum Command {
     Broker(broker::Command),
     #[command(flatten)]
     Monitor(monitor::Command),
+    #[command(flatten)]
+    Operate(operate::Command),
 }
 
 /// How a command that did its job ended.
@@ -39,6 +42,7 @@ impl Cli {
             Command::Source(command) => command.run(),
             Command::Broker(command) => command.run(),
             Command::Monitor(command) => command.run(),
+            Command::Operate(command) => command.run(),
         }
     }
 }

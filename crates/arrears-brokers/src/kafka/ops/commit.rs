@@ -24,7 +24,11 @@ macro_rules! rows {
         check(group.error_code, "Describe on the group")?;
         let partitions = group.topics.iter().flat_map(|topic| topic.partitions.iter().map(move |one| (topic, one)));
         let rows = partitions.map(|(topic, one)| {
-            (Place { topic: topic.name.to_string(), partition: one.partition_index }, one.error_code, one.committed_offset)
+            (
+                Place { topic: topic.name.to_string(), partition: one.partition_index },
+                one.error_code,
+                one.committed_offset,
+            )
         });
         rows.collect()
     }};
@@ -34,7 +38,10 @@ async fn coordinator(cluster: &mut Cluster, group: &str) -> Result<Arc<Node>, Un
     cluster.metadata(&[]).await?;
     let found = cluster.ask_any(&FindCoordinatorRequest::default().with_key(text(group))).await?;
     check(found.error_code, "Describe on the group")?;
-    cluster.leader(found.node_id.0).cloned().map_err(|_| Unknown::new(Cause::Changing, "the group's coordinator is down"))
+    cluster
+        .leader(found.node_id.0)
+        .cloned()
+        .map_err(|_| Unknown::new(Cause::Changing, "the group's coordinator is down"))
 }
 
 /// Every position of the group. One that an open transaction is about to replace counts as changing.
@@ -66,8 +73,9 @@ pub async fn write(cluster: &mut Cluster, cleared: &Cleared<'_>) -> Result<(), U
         let partition = OffsetCommitRequestPartition::default().with_partition_index(step.place.partition);
         (step.place.topic.as_str(), partition.with_committed_offset(step.to))
     });
-    let topics = by_topic(partitions)
-        .map(|(name, partitions)| OffsetCommitRequestTopic::default().with_name(text(name)).with_partitions(partitions));
+    let topics = by_topic(partitions).map(|(name, partitions)| {
+        OffsetCommitRequestTopic::default().with_name(text(name)).with_partitions(partitions)
+    });
     let request = OffsetCommitRequest::default().with_group_id(text(cleared.group())).with_topics(topics.collect());
     let mut answers = Answers::new(steps.iter().map(|step| (step.place.topic.as_str(), step.place.partition)));
     for topic in coordinator(cluster, cleared.group()).await?.call(&request).await?.topics {

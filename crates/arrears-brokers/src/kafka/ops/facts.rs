@@ -38,7 +38,9 @@ pub async fn topics(cluster: &mut Cluster, names: &[&str]) -> Result<BTreeMap<St
             logs: logs(cluster, name, &topic).await,
             settings: settings(cluster, name).await,
         };
-        if let Some(unknown) = facts.logs.iter().filter_map(|log| log.as_ref().err()).find(|unknown| unknown.cause == Cause::Changing) {
+        if let Some(unknown) =
+            facts.logs.iter().filter_map(|log| log.as_ref().err()).find(|unknown| unknown.cause == Cause::Changing)
+        {
             return Err(unknown.clone());
         }
         found.insert(name.to_owned(), facts);
@@ -55,7 +57,8 @@ pub async fn logs(cluster: &Cluster, name: &str, topic: &Topic) -> Vec<Result<Lo
         let indexes = partitions.iter().map(|(_, index)| *index);
         match cluster.leader(leader) {
             Ok(leader) => {
-                let logs = topics::logs(leader, &partitions).await.into_iter().zip(topics::dense(leader, &partitions).await);
+                let logs =
+                    topics::logs(leader, &partitions).await.into_iter().zip(topics::dense(leader, &partitions).await);
                 found.extend(indexes.zip(logs.map(|(log, dense)| log.map(|log| Log { dense, ..log }))));
             }
             Err(unknown) => found.extend(indexes.map(|index| (index, Err(unknown.clone())))),
@@ -75,7 +78,9 @@ pub async fn settings(cluster: &mut Cluster, topic: &str) -> Option<Settings> {
     let cleanup = value("cleanup.policy")?;
     let retention_ms = value("retention.ms").and_then(|ms| ms.parse::<i64>().ok());
     Some(Settings {
-        retention: retention_ms.filter(|ms| *ms >= 0 && cleanup.contains("delete")).and_then(|ms| ms.checked_mul(MILLISECOND)),
+        retention: retention_ms
+            .filter(|ms| *ms >= 0 && cleanup.contains("delete"))
+            .and_then(|ms| ms.checked_mul(MILLISECOND)),
         is_compacted: cleanup.contains("compact"),
         restamps: value("message.timestamp.type") == Some("LogAppendTime"),
         largest_write: value("max.message.bytes").and_then(|bytes| bytes.parse().ok()),

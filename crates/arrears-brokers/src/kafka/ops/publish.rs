@@ -70,7 +70,8 @@ impl<'a> Producer<'a> {
             for (place, end) in ends {
                 let mut stored = 0;
                 if is_resumed {
-                    let search = async |cluster: &mut Cluster| count_stored(cluster, place, *end, publication.writer).await;
+                    let search =
+                        async |cluster: &mut Cluster| count_stored(cluster, place, *end, publication.writer).await;
                     stored = kafka.persist(search).with_context(|| format!("cannot tell what has reached {place}"))?;
                 }
                 lanes.insert(place.clone(), Lane { leader: None, limit, stored, to_drop: stored as usize });
@@ -86,7 +87,8 @@ impl<'a> Producer<'a> {
     fn flush(&mut self) -> Result<()> {
         let Some(place) = self.bound_for.as_ref().filter(|_| self.batch.count() > 0) else { return Ok(()) };
         let lane = self.lanes.get_mut(place).expect("records are only queued for a lane");
-        let stored = lane.stored.checked_add(self.batch.count()).context("a partition takes at most 2^31 records at once")?;
+        let stored =
+            lane.stored.checked_add(self.batch.count()).context("a partition takes at most 2^31 records at once")?;
         let batch = self.batch.seal(&self.publication, lane.stored, lane.limit)?;
         let timeout_ms = self.kafka.endpoint.timeout.as_millis().try_into().unwrap_or(i32::MAX);
         let attempt = async |cluster: &mut Cluster| {
@@ -129,7 +131,8 @@ impl Publisher for Producer<'_> {
 async fn produce(leader: &Node, place: &Place, batch: Bytes, timeout_ms: i32) -> Result<(), Unknown> {
     let partition = PartitionProduceData::default().with_index(place.partition).with_records(Some(batch));
     let topic = TopicProduceData::default().with_name(text(&place.topic)).with_partition_data(vec![partition]);
-    let request = ProduceRequest::default().with_acks(ALL_REPLICAS).with_timeout_ms(timeout_ms).with_topic_data(vec![topic]);
+    let request =
+        ProduceRequest::default().with_acks(ALL_REPLICAS).with_timeout_ms(timeout_ms).with_topic_data(vec![topic]);
     let answer = leader.call_once(&request).await?;
     let answer = answer.responses.first().and_then(|topic| topic.partition_responses.first());
     let answer = answer.ok_or_else(|| Unknown::new(Cause::Unreadable, "the broker's answer is empty"))?;

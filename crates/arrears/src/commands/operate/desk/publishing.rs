@@ -1,0 +1,74 @@
+//! Publishing a capture, to a dead-letter topic or in a restore.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, ensure};
+use arrears_core::ops::{Cost, Delivery, Ending, Event, Operation, Plan, Request, Stage};
+use indicatif::{ProgressBar, ProgressFinish};
+
+use super::Desk;
+use crate::output;
+use crate::stores::capture;
+
+impl Desk<'_> {
+    /// Where the records that `source` skips would go, and who would receive them.
+    pub(super) fn delivery(&mut self, source: &Plan, cost: Cost, to_topic: Option<&str>) -> anyhow::Result<Delivery> {
+        let names = Delivery::topics(source, to_topic);
+        let (topics, readers) = (self.operator.topics(&names)?, self.operator.readers(&names)?);
+        Ok(Delivery::new(source, cost, to_topic, &topics, &readers, &self.books.policy)?)
+    }
+
+    /// Takes a restore through every stage. It must reach nobody that a `reviewed` plan does not list.
+    pub fn restore(&mut self, source: &Operation, request: Request, reviewed: Option<&Plan>) -> anyhow::Result<()> {
+        source.plan.require_cluster(self.cluster.as_deref())?;
+        let resumed = self.books.journal.unfinished_restore(source, &request)?.cloned();
+        capture::verify(&self.books.state, source)?;
+        let mut delivery =
+            self.delivery(&source.plan, source.captured.unwrap_or_default(), request.to_topic.as_deref())?;
+        if let Some(reviewed) = reviewed {
+            delivery.require_reviewed(reviewed)?;
+        }
+        if let Some(Operation { number, plan: Plan { delivery: Some(begun), .. }, .. }) = &resumed {
+            output::note(&format!("Operation {number} was interrupted. This publishes the rest."));
+            delivery.routes.clone_from(&begun.routes);
+        }
+        let plan = Plan::restoring(&source.plan, &self.url, request, delivery);
+        if !self.propose(&plan, Ok(()))? {
+            return Ok(());
+        }
+        let number = resumed.map_or_else(|| self.books.begin(plan), |operation| Ok(operation.number))?;
+        let outcome =
+            self.publish(number, source.number).and_then(|()| self.books.record(number, Event::Ended(Ending::Done)));
+        self.conclude(number, outcome)
+    }
+
+    /// Publishes the capture of operation `source` along the routes of operation `number`, from where that left off.
+    pub(super) fn publish(&mut self, number: u64, source: u64) -> anyhow::Result<()> {
+        let (operation, source) = (self.books.operation(number)?, self.books.operation(source)?);
+        if operation.stage >= Stage::Published {
+            return Ok(());
+        }
+        let routes = operation.plan.delivery.iter().flat_map(|delivery| &delivery.routes);
+        let routes: BTreeMap<_, _> = routes.map(|route| (&route.from, &route.to)).collect();
+        let publication = match &operation.publication {
+            Some(publication) => publication.clone(),
+            None => {
+                let places: BTreeSet<_> = routes.values().map(|&place| place.clone()).collect();
+                let publication = self.operator.enlist(&Vec::from_iter(places))?;
+                self.books.record(number, Event::Publishing(publication.clone()))?;
+                publication
+            }
+        };
+        let total = source.captured.map_or(0, |cost| cost.records);
+        let (bar, mut sent) = (ProgressBar::new(total).with_finish(ProgressFinish::AndClear), 0);
+        let mut publisher = self.operator.publisher(&publication, operation.publication.is_some())?;
+        capture::read(&self.books.state, &source, |place, batch| {
+            sent += batch.messages.len() as u64;
+            bar.set_position(sent);
+            publisher.send(routes.get(place).with_context(|| format!("the plan has no route for {place}"))?, batch)
+        })?;
+        publisher.finish()?;
+        ensure!(sent == total, "the capture holds {sent} records, and the journal says {total}");
+        self.books.record(number, Event::Published)
+    }
+}
