@@ -9,6 +9,7 @@ mod failover;
 mod faults;
 mod following;
 mod groups;
+mod operations;
 mod outage;
 mod payloads;
 mod scan;

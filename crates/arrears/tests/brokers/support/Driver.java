@@ -67,6 +67,8 @@ public class Driver {
             case "join" -> members.put(group, join(group, topic, command.get("protocol").asText()));
             case "leave" -> members.remove(group).close();
             case "read" -> { return read(partition, offset); }
+            case "dump" -> { return dump(partition); }
+            case "position" -> { return position(group, partition); }
             case "describe" -> { return admin.describeConsumerGroups(List.of(group)).all().get().get(group).toString(); }
             case "coordinator" -> { return admin.describeConsumerGroups(List.of(group)).all().get().get(group).coordinator().id(); }
             case "groups" -> { return admin.listGroups().all().get().stream().map(GroupListing::groupId).toList(); }
@@ -137,6 +139,7 @@ public class Driver {
                 String value = record.path("value").isNull() ? null : record.path("value").asText("x").repeat(record.path("repeat").asInt(1));
                 var headers = new org.apache.kafka.common.header.internals.RecordHeaders();
                 record.path("headers").properties().forEach(header -> headers.add(header.getKey(), bytes(header.getValue().textValue())));
+                record.path("header_list").forEach(pair -> headers.add(pair.get(0).asText(), bytes(pair.get(1).textValue())));
                 // The constructor refuses -1, which other clients do send.
                 sent.add(producer.send(new ProducerRecord<>(partition.topic(), record.path("partition").asInt(partition.partition()), key, value, headers) {
                     @Override public Long timestamp() { return record.has("stamp") ? record.get("stamp").asLong() : null; }
@@ -238,6 +241,30 @@ public class Driver {
             });
             return offsets;
         }
+    }
+
+    /** The timestamp, key, value and headers of each committed record, with the bytes in Base64. */
+    static List<Object> dump(TopicPartition partition) throws Exception {
+        var settings = settings(Map.of("isolation.level", "read_committed", "fetch.max.wait.ms", 20));
+        try (var consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer())) {
+            consumer.assign(List.of(partition));
+            consumer.seekToBeginning(List.of(partition));
+            long end = consumer.endOffsets(List.of(partition)).get(partition);
+            var records = new ArrayList<Object>();
+            await(() -> {
+                for (var record : consumer.poll(Duration.ofMillis(20))) {
+                    var headers = Arrays.stream(record.headers().toArray()).map(header -> Arrays.asList(header.key(), header.value()));
+                    records.add(Arrays.asList(record.timestamp(), record.key(), record.value(), headers.toList()));
+                }
+                return consumer.position(partition) >= end;
+            });
+            return records;
+        }
+    }
+
+    static Long position(String group, TopicPartition partition) throws Exception {
+        var committed = admin.listConsumerGroupOffsets(group).partitionsToOffsetAndMetadata().get().get(partition);
+        return committed == null ? null : committed.offset();
     }
 
     /** Starts a member that holds the whole topic and never commits. Its client id is "reader". */

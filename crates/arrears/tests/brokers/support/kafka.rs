@@ -11,9 +11,12 @@ use super::{Run, arrears, brokers, minutes_ago, unique};
 
 /// The broker that tests share: `kafka`, or the one that `ARREARS_TEST_KAFKA` names.
 pub fn kafka() -> &'static Kafka {
-    static SHARED: LazyLock<Kafka> =
-        LazyLock::new(|| Kafka::connect(&std::env::var("ARREARS_TEST_KAFKA").unwrap_or_else(|_| "kafka".to_owned())));
+    static SHARED: LazyLock<Kafka> = LazyLock::new(|| Kafka::connect(&shared_name()));
     &SHARED
+}
+
+pub fn shared_name() -> String {
+    std::env::var("ARREARS_TEST_KAFKA").unwrap_or_else(|_| "kafka".to_owned())
 }
 
 pub struct Kafka {
