@@ -3,7 +3,8 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use arrears_core::lag::{Diagnosis, Expectations, History};
+use arrears_core::lag::{Diagnosis, History};
+use arrears_core::policy::Policy;
 use arrears_core::sim::{Fault, Script, Simulator};
 use arrears_core::time::{DAY, HOUR, MINUTE, SECOND};
 
@@ -29,7 +30,7 @@ fn time(script: Script) {
         history.record(&snapshot);
         let recording = started.elapsed();
         if minute > 230 {
-            black_box(Diagnosis::new(&history, &snapshot, |_, _| Expectations::default()));
+            black_box(Diagnosis::new(&history, &snapshot, Policy::NONE));
             println!("recording {recording:.1?}, diagnosing {:.1?}", started.elapsed() - recording);
         }
     }

@@ -15,8 +15,8 @@ mod tests;
 
 pub use arrival::{Arrival, is_credible};
 pub use diagnosis::{
-    Advice, Capacity, Churn, Diagnosis, Expectations, Expiry, Finding, Forecast, Ground, GroupDiagnosis, Lever, Limit,
-    Loss, Rates, Remedy, Shape, Step, Verdict, Wall,
+    Advice, Capacity, Churn, Diagnosis, Expiry, Finding, Forecast, Ground, GroupDiagnosis, Lever, Limit, Loss, Rates,
+    Remedy, Shape, Step, Verdict, Wall,
 };
 pub use figure::{Basis, Cause, Figure, Total, Unknown};
 pub use history::{Change, Departure, Event, GroupHistory, History, Jump, Mark, Work};

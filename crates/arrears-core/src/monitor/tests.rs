@@ -1,5 +1,6 @@
 use super::*;
-use crate::lag::{Cause, Diagnosis, Expectations, History, Unknown, Verdict};
+use crate::lag::{Cause, Diagnosis, History, Unknown, Verdict};
+use crate::policy::Policy;
 use crate::sim::{Fault, Script, Simulator};
 use crate::time::{MINUTE, Micros, SECOND};
 
@@ -12,7 +13,7 @@ fn watch(fault: Fault, outage: std::ops::Range<Micros>, mut look: impl FnMut(&Di
     for now in (1..400).map(|poll| poll * 10 * SECOND) {
         let polled = Some(simulator.poll(now)).filter(|_| !outage.contains(&now));
         watch.record(polled.ok_or(Unknown::new(Cause::Unreachable, "down")), now, 0);
-        look(&Diagnosis::new(&watch.history, &watch.snapshot, |_, _| Expectations::default()));
+        look(&Diagnosis::new(&watch.history, &watch.snapshot, Policy::NONE));
     }
 }
 

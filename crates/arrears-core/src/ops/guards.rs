@@ -3,15 +3,22 @@
 use serde::{Deserialize, Serialize};
 
 use super::{GroupFacts, Keeping, Place, Plan, Refusal, Scene, Step, refuse};
-use crate::time::{Micros, SECOND};
+use crate::time::{MINUTE, Micros, SECOND};
 use crate::words::{counted, duration, printable};
 
 /// The shortest time for which a position must stand still.
 pub const LEAST_WATCH: Micros = 10 * SECOND;
+/// A longer rhythm is that of a job that stops between runs, which no watch can rule out.
+const LONGEST_WATCH: Micros = 30 * MINUTE;
 /// How long a written position is watched: longer than the 5 s at which readers commit by default.
 pub const READ_BACK: Micros = 6 * SECOND;
 /// Room for the journal, so that a capture that just fits does not leave the operation unrecorded.
 const SPARE_BYTES: u64 = 1 << 20;
+
+/// How long to watch a group whose commits have come `rhythm` apart. A late commit must still fall within it.
+pub fn watch_length(rhythm: Option<Micros>) -> Micros {
+    rhythm.map_or(0, |rhythm| rhythm.saturating_add(rhythm / 4)).clamp(LEAST_WATCH, LONGEST_WATCH)
+}
 
 /// Refuses a group with members, since they would overwrite the move or carry on past it.
 pub fn require_stopped(group: &GroupFacts) -> Result<(), Refusal> {

@@ -32,6 +32,8 @@ pub enum Event {
     Published,
     /// Positions are about to be written.
     Moving,
+    /// Another run has taken it up.
+    Resumed,
     /// A run gave up, for this reason. Another may finish the operation.
     Failed(String),
     /// Nothing more will happen.
@@ -174,7 +176,7 @@ impl Journal {
             Event::Moving => operation.stage = Stage::Moving,
             Event::Failed(reason) => operation.failure = Some(reason),
             Event::Ended(ending) => operation.ending = Some(ending),
-            Event::Begun(_) => {}
+            Event::Begun(_) | Event::Resumed => {}
         }
         Ok(())
     }

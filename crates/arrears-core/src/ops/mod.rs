@@ -3,6 +3,7 @@
 //! A broker describes the [`Scene`]. From that and a [`Request`] comes a [`Plan`], which changes nothing. Only a
 //! [`Watch`] can turn it into the [`Cleared`] that a broker carries out, and each stage is an [`Entry`] of the journal.
 
+mod audit;
 mod cost;
 mod delivery;
 mod guards;
@@ -14,9 +15,12 @@ mod targets;
 #[cfg(test)]
 mod tests;
 
+pub use audit::{Audit, Check, Flaw};
 pub use cost::{Cost, Tally, captured_bytes, sample};
 pub use delivery::{Delivery, Publication, Receiver, Route};
-pub use guards::{Cleared, LEAST_WATCH, Overwrite, READ_BACK, Watch, overwrites, require_room, require_stopped};
+pub use guards::{
+    Cleared, LEAST_WATCH, Overwrite, READ_BACK, Watch, overwrites, require_room, require_stopped, watch_length,
+};
 pub use journal::{Ending, Entry, Event, Fate, Journal, Operation, Stage};
 pub use plan::{Keeping, Kind, Plan, Request, Step};
 pub use scene::{GroupFacts, Place, Scene, Settings, TopicFacts};

@@ -27,6 +27,15 @@ impl From<Vec<Terms>> for Policy {
 }
 
 impl Policy {
+    /// The policy of those who have agreed nothing.
+    pub const NONE: &Self = &Self { rules: Vec::new() };
+
+    /// This policy with one age limit for every stream, if one is given.
+    pub fn with_max_age(mut self, max_age: Option<Micros>) -> Self {
+        self.rules.insert(0, Terms { max_age: max_age.map(Period), ..Terms::default() });
+        self
+    }
+
     /// The terms of `group` on `topic`. Each key comes from the most specific rule that sets it.
     pub fn terms(&self, topic: &str, group: &str) -> Terms {
         self.covering(topic, group).fold(Terms::default(), Terms::or)
@@ -35,6 +44,11 @@ impl Policy {
     /// The same as the [`Terms::max_age`] of [`Policy::terms`], and cheap enough to ask for every partition.
     pub fn max_age(&self, topic: &str, group: &str) -> Micros {
         self.covering(topic, group).find_map(|rule| rule.max_age).map_or(DEFAULT_MAX_AGE, |age| age.0)
+    }
+
+    /// How long a store outside the broker keeps the position, if the reader has one. As cheap as [`Policy::max_age`].
+    pub fn position_lifetime(&self, topic: &str, group: &str) -> Option<Micros> {
+        self.covering(topic, group).find_map(|rule| Some(rule.position_store.as_ref()?.lifetime.0))
     }
 
     fn covering(&self, topic: &str, group: &str) -> impl Iterator<Item = &Terms> {

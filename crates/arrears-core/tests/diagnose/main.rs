@@ -1,5 +1,6 @@
 //! Diagnosis, held against the simulator.
 
+mod approvals;
 mod proof;
 mod scenario;
 mod stories;

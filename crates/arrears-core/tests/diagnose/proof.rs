@@ -2,7 +2,8 @@
 
 use std::thread;
 
-use arrears_core::lag::{Diagnosis, Expectations, History, Verdict};
+use arrears_core::lag::{Diagnosis, History, Verdict};
+use arrears_core::policy::{DEFAULT_MAX_AGE, Policy};
 use arrears_core::sim::Simulator;
 use arrears_core::time::{Micros, SECOND};
 use arrears_core::words::duration;
@@ -41,7 +42,7 @@ fn run(seed: u64) -> Outcome {
             continue;
         }
         history.record(&snapshot);
-        let diagnosis = Diagnosis::new(&history, &snapshot, |_, _| Expectations::default());
+        let diagnosis = Diagnosis::new(&history, &snapshot, Policy::NONE);
         let (verdict, ground) = (diagnosis.groups[0].verdict(), diagnosis.groups[0].ground);
         if now <= judged_at {
             (outcome.verdict, outcome.is_right) = (Some(verdict), right.contains(&verdict));
@@ -57,7 +58,7 @@ fn run(seed: u64) -> Outcome {
             }
             Some(fault) if now >= fault.start => {}
             _ if matches!(verdict, Verdict::Stuck | Verdict::RebalanceLoop) => {
-                let is_overdue = simulator.true_age("group") > Some(Expectations::default().max_age);
+                let is_overdue = simulator.true_age("group") > Some(DEFAULT_MAX_AGE);
                 if !(ground.is_likely() && is_overdue) {
                     outcome.slandered_at.get_or_insert(now);
                 }

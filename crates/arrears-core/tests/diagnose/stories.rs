@@ -2,6 +2,7 @@
 
 use arrears_core::lag::Verdict::*;
 use arrears_core::lag::*;
+use arrears_core::policy::Policy;
 use arrears_core::sim::{Bursts, Fault, Incident, Readers, SHOWCASE_LENGTH, Script, Simulator, showcase};
 use arrears_core::time::{DAY, HOUR, MINUTE, Micros, SECOND, WEEK, seconds};
 
@@ -35,7 +36,7 @@ impl Monitor {
             self.latest = self.simulator.poll(self.latest.taken_at - BEGAN_AT + self.interval);
             self.record();
         }
-        Diagnosis::new(&self.history, &self.latest, |_, _| Expectations::default())
+        Diagnosis::new(&self.history, &self.latest, Policy::NONE)
     }
 
     fn at(&mut self, time: Micros) -> GroupDiagnosis<'_> {

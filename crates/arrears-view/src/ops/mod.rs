@@ -1,9 +1,11 @@
 //! Plans, the journal and the records that they are about.
 
+mod audit;
 mod journal;
 mod plan;
 mod records;
 
+pub use audit::{audit_json, audit_text, starter_policy};
 pub use journal::{JournalView, stage_text};
 pub use plan::{plan_json, plan_text};
 pub use records::{Candidates, Glimpse, record_json};

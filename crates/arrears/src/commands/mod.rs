@@ -2,8 +2,8 @@
 
 mod broker;
 mod monitor;
-pub mod source;
 mod operate;
+pub mod source;
 
 pub use broker::Commands;
 use clap::{Parser, Subcommand};

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, RwLock, RwLockReadGuard};
 use std::time::Instant;
 
-use arrears_core::lag::{Diagnosis, Expectations, Snapshot, Unknown};
+use arrears_core::lag::{Diagnosis, Snapshot, Unknown};
 use arrears_core::monitor::{Incidents, Staffing, Watch};
 use arrears_core::time::Micros;
 use arrears_core::words::excerpt;
@@ -44,9 +44,7 @@ impl Cluster {
 
     /// Diagnoses `snapshot`, which is the watch's own or a part of it.
     pub fn view<'a>(&'a self, watch: &'a Watch, snapshot: &'a Snapshot) -> dashboard::Cluster<'a> {
-        let diagnosis = Diagnosis::new(&watch.history, snapshot, |group, partition| Expectations {
-            max_age: self.shared.policy.max_age(&partition.topic, &group.name),
-        });
+        let diagnosis = Diagnosis::new(&watch.history, snapshot, &self.shared.policy);
         dashboard::Cluster { name: &self.name, polls: &watch.polls, diagnosis }
     }
 

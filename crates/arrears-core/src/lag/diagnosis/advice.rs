@@ -15,6 +15,8 @@ pub enum Lever {
     AddMembers,
     /// Handle more records for each request.
     LargerBatches,
+    /// Handle records out of order for a while.
+    WaiveOrder,
     /// Add partitions, or change the keys that choose them.
     Repartition,
     /// Give more room to what the members share.
@@ -48,6 +50,8 @@ pub struct Remedy {
     pub lever: Lever,
     /// A sentence for a person.
     pub text: String,
+    /// For one that helps, whether the policy approves it in advance. If not, it needs the owner.
+    pub is_approved: Option<bool>,
 }
 
 /// The first thing to do. The caller knows the broker, and spells it as a command.
@@ -57,8 +61,8 @@ pub enum Step<'a> {
     WatchFor(Micros),
     /// Follow the lag while a remedy takes effect.
     Follow,
-    /// Look at the records from this offset on.
-    Inspect(&'a Partition, i64),
+    /// Look at the records that may be blocking this partition.
+    Inspect(&'a Partition),
     /// Find the producer whose transaction is open.
     FindProducer(&'a Partition),
     /// Delete the positions in this partition's topic.
@@ -78,16 +82,16 @@ pub struct Advice<'a> {
 
 impl Advice<'_> {
     fn help(&mut self, lever: Lever, text: impl Into<String>) {
-        self.helps.push(Remedy { lever, text: text.into() });
+        self.helps.push(Remedy { lever, text: text.into(), is_approved: None });
     }
 
     fn warn(&mut self, lever: Lever, text: impl Into<String>) {
-        self.futile.push(Remedy { lever, text: text.into() });
+        self.futile.push(Remedy { lever, text: text.into(), is_approved: None });
     }
 }
 
 impl<'a> GroupDiagnosis<'a> {
-    /// What to do. Waiving order is never among it, since only a stream's owner can allow that.
+    /// What to do. Waiving order is among it only if the policy records a yes.
     pub fn advice(&self) -> Advice<'a> {
         let mut advice = Advice { next: self.next_step(), ..Advice::default() };
         match self.verdict() {
@@ -127,6 +131,7 @@ impl<'a> GroupDiagnosis<'a> {
         if self.forecast.loss.is_some() {
             advice.help(Lever::ExtendRetention, "Raise the topic's retention to buy time.");
         }
+        self.mark(&mut advice.helps);
         advice
     }
 
@@ -151,6 +156,12 @@ impl<'a> GroupDiagnosis<'a> {
             Some(_) => {}
         }
         advice.help(Lever::LargerBatches, "Handle more records for each request, within the progress deadline.");
+        if self.may_waive_order() && self.capacity.as_ref().is_none_or(|capacity| capacity.wall.is_none()) {
+            advice.help(
+                Lever::WaiveOrder,
+                "Handle each partition's records in parallel, out of order, until it has caught up.",
+            );
+        }
         let Some(capacity) = self.capacity.as_ref().filter(|capacity| capacity.wall.is_none()) else { return };
         if let Some(hot) = capacity.hot.first().map(|hot| place(&self.reading.partitions[*hot])) {
             advice.help(Lever::Repartition, format!("Spread the keys that go to {hot}. That helps new records only."));
@@ -170,8 +181,11 @@ impl<'a> GroupDiagnosis<'a> {
         };
         advice.help(Lever::FixHandler, format!("Fix the handler, which loses nothing.{hint}"));
         advice.help(Lever::Wait, "Wait, if the cause is a passing one, such as an outage downstream.");
-        advice.help(Lever::SetAside, "Set the record aside: keep a copy, then step past it.");
-        advice.help(Lever::Discard, "Discard the record, if the stream's owner accepts the loss.");
+        advice.help(
+            Lever::SetAside,
+            "Set the record aside with `arrears set-aside`, which keeps a copy, then steps past it.",
+        );
+        advice.help(Lever::Discard, "Discard the record with `arrears set-aside --discard`.");
         advice.warn(Lever::AddMembers, "More members or larger batches: whoever gets the record stops at it too.");
     }
 
@@ -183,7 +197,7 @@ impl<'a> GroupDiagnosis<'a> {
             advice.help(Lever::Start, "Start the reader, before its position expires.");
             advice.warn(
                 Lever::Discard,
-                "Moving the position forward: lag would fall because the work is skipped, not done.",
+                "Moving the position forward with `arrears move`: lag would fall because the work is skipped, not done.",
             );
         }
     }
@@ -192,12 +206,11 @@ impl<'a> GroupDiagnosis<'a> {
         let longer = Step::WatchFor((4 * self.watched).clamp(2 * MINUTE, 30 * MINUTE) / MINUTE * MINUTE);
         let Some((reading, _)) = self.culprit() else { return self.needs_attention.then_some(longer) };
         let partition = &*reading.cursor.partition;
-        let first = reading.first().map(|first| first.offset).or(reading.cursor.position.offset());
         match (self.ground, self.verdict()) {
             (Ground::TooSoon | Ground::TooFewCommits, _) => Some(longer),
             (Ground::Abandoned, _) => Some(Step::DeletePositions(partition)),
             (_, Verdict::OpenTransaction) => Some(Step::FindProducer(partition)),
-            (_, Verdict::Stuck) => Some(first.map_or(longer, |offset| Step::Inspect(partition, offset))),
+            (_, Verdict::Stuck) => Some(Step::Inspect(partition)),
             _ => self.needs_attention.then_some(Step::Follow),
         }
     }

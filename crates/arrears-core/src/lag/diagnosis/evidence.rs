@@ -27,7 +27,10 @@ impl GroupDiagnosis<'_> {
         let catch_up = self.forecast.catch_up.map(|time| format!("It catches up in {} at this pace.", duration(time)));
         let lost = self.reading.lost.figure.value().filter(|lost| *lost > 0);
         let lost = lost.map(|lost| format!("Retention has already taken {}.", counted(lost, "unread record")));
-        [catch_up, lost, self.loss(), self.forecast.expiry.map(expiry)].into_iter().flatten().collect()
+        [catch_up, lost, self.loss(), self.forecast.expiry.map(|due| expiry(due) + &self.after_expiry())]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// Why one of its partitions has its verdict.
@@ -220,7 +223,7 @@ fn expiry(expiry: Expiry) -> String {
         Some(earliest) => format!("within {latest}, and perhaps in {earliest}"),
         None => format!("within {latest}"),
     };
-    format!("Left unused, the position expires {when}. The reader's start-from rule then skips or repeats records.")
+    format!("Left unused, the position expires {when}. ")
 }
 
 fn redelivery(reading: &Reading<'_>) -> String {

@@ -7,6 +7,7 @@ mod evidence;
 mod forecast;
 mod judge;
 mod partitions;
+mod terms;
 mod trend;
 mod verdict;
 
@@ -21,24 +22,11 @@ pub use verdict::{Finding, Ground, Rates, Shape, Verdict};
 use super::{
     Basis, Cause, Figure, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, Work,
 };
-use crate::policy::DEFAULT_MAX_AGE;
+use crate::policy::Policy;
 use crate::time::{HOUR, Micros};
 
 /// How far back "lately" reaches.
 const LATELY: Micros = HOUR;
-
-/// What a stream's owner expects of its readers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Expectations {
-    /// The longest that a record should wait.
-    pub max_age: Micros,
-}
-
-impl Default for Expectations {
-    fn default() -> Self {
-        Self { max_age: DEFAULT_MAX_AGE }
-    }
-}
 
 /// Every group of a snapshot, the most urgent first.
 #[derive(Debug, Clone)]
@@ -53,15 +41,11 @@ pub struct Diagnosis<'a> {
 
 impl<'a> Diagnosis<'a> {
     /// Diagnoses `snapshot`, which must be the last that `history` recorded.
-    pub fn new(
-        history: &'a History,
-        snapshot: &'a Snapshot,
-        expect: impl Fn(&Group, &Partition) -> Expectations,
-    ) -> Self {
+    pub fn new(history: &'a History, snapshot: &'a Snapshot, policy: &'a Policy) -> Self {
         static UNSEEN: LazyLock<GroupHistory> = LazyLock::new(GroupHistory::default);
         let diagnose = |group: &'a Group| {
             let history = history.group(&group.name).unwrap_or(&UNSEEN);
-            GroupDiagnosis::new(group, history, snapshot, &|partition| expect(group, partition))
+            GroupDiagnosis::new(group, history, snapshot, policy)
         };
         let mut groups: Vec<_> = snapshot.groups.iter().map(diagnose).collect();
         groups.sort_by_cached_key(|group| Reverse(group.urgency()));
@@ -141,18 +125,17 @@ pub struct GroupDiagnosis<'a> {
     pub capacity: Option<Capacity>,
     /// The loop that it is in.
     pub churn: Option<Churn>,
+    policy: &'a Policy,
 }
 
 impl<'a> GroupDiagnosis<'a> {
-    fn new(
-        group: &'a Group,
-        history: &'a GroupHistory,
-        snapshot: &Snapshot,
-        expect: &dyn Fn(&Partition) -> Expectations,
-    ) -> Self {
+    fn new(group: &'a Group, history: &'a GroupHistory, snapshot: &Snapshot, policy: &'a Policy) -> Self {
         let now = snapshot.taken_at;
         let churn = Churn::new(history, now);
-        let (reading, findings) = partitions::diagnose(group, history, snapshot, churn, expect);
+        let lifetime = |partition: &Partition| {
+            policy.position_lifetime(&partition.topic, &group.name).or(snapshot.position_lifetime)
+        };
+        let (reading, findings) = partitions::diagnose(group, history, snapshot, churn, policy, &lifetime);
         let worst = worst(&reading.partitions, &findings);
         let ground = match (worst, &group.cursors) {
             (Some(worst), _) => findings[worst].ground,
@@ -163,14 +146,17 @@ impl<'a> GroupDiagnosis<'a> {
         };
         let over_limit = |reading: &Reading<'_>| match reading.age {
             Figure::Known(_, Basis::AtMost) | Figure::Unknown(_) => None,
-            Figure::Known(age, _) => {
-                Some((age, expect(&reading.cursor.partition).max_age)).filter(|(_, limit)| age > *limit)
-            }
+            Figure::Known(age, _) => Some((age, policy.max_age(&reading.cursor.partition.topic, &group.name)))
+                .filter(|(_, limit)| age > *limit),
         };
         let exceeded = reading.partitions.iter().filter_map(over_limit).max().map(|(_, limit)| limit);
         let forecast = Forecast::of_group(&findings);
-        let is_expiring =
-            forecast.expiry.zip(snapshot.position_lifetime).is_some_and(|(due, all)| due.latest < all / 4);
+        let is_expiring = reading.partitions.iter().zip(&findings).any(|(reading, finding)| {
+            finding
+                .forecast
+                .expiry
+                .is_some_and(|due| lifetime(&reading.cursor.partition).is_some_and(|all| due.latest < all / 4))
+        });
         let is_losing = reading.lost.figure.value() > Some(0) || forecast.loss.is_some_and(|loss| loss.after < LATELY);
         let add = |sum: Rates, finding: &Finding| {
             finding.rates.map(|rates| Rates { arrival: sum.arrival + rates.arrival, drain: sum.drain + rates.drain })
@@ -190,6 +176,7 @@ impl<'a> GroupDiagnosis<'a> {
             ground,
             exceeded,
             forecast,
+            policy,
         }
     }
 

@@ -4,9 +4,10 @@ use foldhash::HashMap;
 
 use super::judge::Case;
 use super::trend::{Trend, plain_rates};
-use super::{Churn, Expectations, Finding, Forecast, Ground, Rates, Verdict, age, forecast};
+use super::{Churn, Finding, Forecast, Ground, Rates, Verdict, age, forecast};
 use crate::lag::history::Track;
 use crate::lag::{Group, GroupHistory, GroupReading, Partition, Reading, Sharing, Snapshot};
+use crate::policy::Policy;
 use crate::time::{MINUTE, Micros};
 
 /// Partitions that are behind and have one member. It serves them in turns, so only their sum has a trend.
@@ -23,7 +24,8 @@ pub(super) fn diagnose<'a>(
     history: &GroupHistory,
     snapshot: &Snapshot,
     churn: Option<Churn>,
-    expect: &dyn Fn(&Partition) -> Expectations,
+    policy: &Policy,
+    position_lifetime: &dyn Fn(&Partition) -> Option<Micros>,
 ) -> (GroupReading<'a>, Vec<Finding>) {
     let (now, unseen) = (snapshot.taken_at, Track::default());
     let mut readings: Vec<_> = group.cursors.iter().flatten().map(|cursor| Reading::new(cursor, now)).collect();
@@ -40,7 +42,7 @@ pub(super) fn diagnose<'a>(
     let findings = readings.iter().zip(tracks).zip(pools).map(|((reading, track), pool)| {
         let case = Case {
             now,
-            max_age: expect(&reading.cursor.partition).max_age,
+            max_age: policy.max_age(&reading.cursor.partition.topic, &group.name),
             reading,
             track,
             history,
@@ -50,7 +52,7 @@ pub(super) fn diagnose<'a>(
             member_moved_at: pool.moved_at,
             topic_moved_at: topics_moved_at[&*reading.cursor.partition.topic],
         };
-        finding(&case, pool.unread, snapshot.position_lifetime)
+        finding(&case, pool.unread, position_lifetime(&reading.cursor.partition))
     });
     let findings = findings.collect();
     (GroupReading::of(group, readings), findings)

@@ -55,6 +55,11 @@ pub struct GroupHistory {
 }
 
 impl GroupHistory {
+    /// The longest time between commits that is normal for it, once enough have been seen.
+    pub fn commit_rhythm(&self) -> Option<Micros> {
+        self.rhythm.period()
+    }
+
     /// The polls that are kept, oldest first.
     pub fn marks(&self) -> &[Mark] {
         &self.marks

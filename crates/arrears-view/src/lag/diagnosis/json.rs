@@ -215,12 +215,14 @@ impl ChurnJson {
 #[derive(Serialize)]
 struct RemedyJson {
     lever: Lever,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    approved: Option<bool>,
     message: String,
 }
 
 impl RemedyJson {
     fn new(remedy: Remedy) -> Self {
-        Self { lever: remedy.lever, message: remedy.text }
+        Self { lever: remedy.lever, approved: remedy.is_approved, message: remedy.text }
     }
 }
 

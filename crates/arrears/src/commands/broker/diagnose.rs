@@ -4,8 +4,8 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use anyhow::bail;
-use arrears_brokers::{Address, Poller};
-use arrears_core::lag::{Diagnosis, Expectations, GroupDiagnosis, History, Mark, Snapshot, Step};
+use arrears_brokers::Poller;
+use arrears_core::lag::{Diagnosis, GroupDiagnosis, History, Mark, Snapshot, Step};
 use arrears_core::time::{MINUTE, Micros};
 use arrears_core::words;
 use arrears_view::lag::Detail;
@@ -77,14 +77,12 @@ impl Watch {
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut poller = args.target.poller()?.with_lifetimes();
     let commands = Commands::new(&args.target)?;
-    let (policy, history) = (args.config.load()?.policy, args.stored_history(&poller));
+    let (policy, history) = (args.config.load()?.policy.with_max_age(args.max_age), args.stored_history(&poller));
     let first = poller.poll().await?;
     target::require_matches(&poller, &first)?;
     let watch = args.watch(&mut poller, history, first).await?;
 
-    let diagnosis = Diagnosis::new(&watch.history, &watch.latest, |group, partition| Expectations {
-        max_age: args.max_age.unwrap_or_else(|| policy.max_age(&partition.topic, &group.name)),
-    });
+    let diagnosis = Diagnosis::new(&watch.history, &watch.latest, &policy);
     args.show(&diagnosis, &commands)?;
     match &watch.outage {
         Some(error) => bail!(
@@ -100,13 +98,8 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
 impl Args {
     /// What `serve` has seen, if it watches this cluster. Without that the diagnosis only takes longer.
     fn stored_history(&self, poller: &Poller) -> History {
-        let read = || -> anyhow::Result<Option<History>> {
-            let Some(store) = Store::existing(&self.state.locate()?)? else { return Ok(None) };
-            let address: Address = self.target.broker.parse().map_err(anyhow::Error::msg)?;
-            store.recent(&address.hosts, poller.selection())
-        };
-        let stored = read().inspect_err(|error| output::note(&format!("going on without a history: {error:#}")));
-        let Ok(Some(mut history)) = stored else { return History::default() };
+        let stored = Store::recall(&self.state, &self.target.broker, poller.selection());
+        let Some(mut history) = stored else { return History::default() };
         output::note("using the history of arrears serve");
         history.miss();
         history

@@ -1,5 +1,6 @@
 //! The commands about a broker's groups.
 
+mod check;
 mod diagnose;
 mod lag;
 mod next;
@@ -15,6 +16,8 @@ pub enum Command {
     Lag(lag::Args),
     /// Why is a group behind, when will it lose data, and what will help?
     Diagnose(diagnose::Args),
+    /// Which settings will lose data in the next incident?
+    Check(check::Args),
 }
 
 impl Command {
@@ -24,6 +27,7 @@ impl Command {
         let outcome = runtime.block_on(async {
             match self {
                 Self::Lag(args) => lag::run(args).await,
+                Self::Check(args) => check::run(args).await,
                 Self::Diagnose(args) => diagnose::run(args).await,
             }
         });

@@ -12,6 +12,7 @@ use super::target::Target;
 /// How the user reached the cluster, in the spelling of each tool.
 pub struct Commands {
     address: Address,
+    url: String,
     /// The arguments that select the same cluster and topics in another arrears command.
     ours: String,
     config: Option<String>,
@@ -27,7 +28,8 @@ impl Commands {
         let config = command_config.map(|path| shell_word(&path.to_string_lossy()));
         let topics = topics.iter().map(|topic| format!(" --topic={}", shell_word(topic)));
         let flags: String = topics.chain(config.iter().map(|path| format!(" --command-config {path}"))).collect();
-        Ok(Self { address, ours: shell_word(url.trim()) + &flags, config })
+        let url = shell_word(url.trim());
+        Ok(Self { address, ours: url.clone() + &flags, url, config })
     }
 
     pub fn spell(&self, group: &GroupDiagnosis<'_>, step: Step<'_>) -> String {
@@ -38,11 +40,11 @@ impl Commands {
         match (step, self.address.scheme) {
             (Step::WatchFor(time), _) => format!("arrears diagnose {} {group} --for {}m", self.ours, time / MINUTE),
             (Step::Follow, _) => format!("arrears lag {} {group} --watch", self.ours),
-            (Step::Inspect(partition, offset), Scheme::Kafka) => format!(
-                "{} {} --offset {offset} --max-messages 10",
-                self.kafka_tool("console-consumer", "--consumer.config"),
-                place(partition)
-            ),
+            (Step::Inspect(partition), _) => {
+                let config = self.config.as_ref().map(|path| format!(" --command-config {path}")).unwrap_or_default();
+                let place = shell_word(&format!("{}:{}", partition.topic, partition.index));
+                format!("arrears set-aside {} {group} --topic={place}{config}", self.url)
+            }
             (Step::FindProducer(partition), Scheme::Kafka) => {
                 format!(
                     "{} describe-producers {}",

@@ -1,7 +1,7 @@
 //! Each group's history, in a row of its own.
 
 use anyhow::{Context, ensure};
-use arrears_brokers::{Pattern, Selection};
+use arrears_brokers::{Address, Pattern, Selection};
 use arrears_core::lag::History;
 use arrears_core::monitor::{Incidents, Subject};
 use arrears_core::time::{DAY, HOUR, MINUTE, Micros};
@@ -9,7 +9,9 @@ use arrears_core::words::excerpt;
 use rusqlite::{OptionalExtension, params};
 
 use super::Store;
+use crate::output;
 use crate::serve::now;
+use crate::state::StateFlag;
 
 /// How long the history of a cluster that nobody watches is kept.
 const KEPT: Micros = 30 * DAY;
@@ -80,6 +82,16 @@ impl Store {
         };
         let incidents = self.incidents(ClusterId(id))?.into_iter().filter(is_ours).collect();
         Ok(Resumed { id: ClusterId(id), history: self.load(id, selection)?, incidents })
+    }
+
+    /// [`Store::recent`] for a command that can do without it, and so only notes a failure.
+    pub fn recall(state: &StateFlag, url: &str, selection: &Selection) -> Option<History> {
+        let read = || -> anyhow::Result<Option<History>> {
+            let Some(store) = Self::existing(&state.locate()?)? else { return Ok(None) };
+            let address: Address = url.parse().map_err(anyhow::Error::msg)?;
+            store.recent(&address.hosts, selection)
+        };
+        read().inspect_err(|error| output::note(&format!("going on without a history: {error:#}"))).ok()?
     }
 
     /// What a monitor that is running, or was until just now, has seen of the selected groups.

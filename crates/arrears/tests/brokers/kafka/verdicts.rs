@@ -157,7 +157,7 @@ fn a_stuck_partition_is_named_beside_its_healthy_sibling() {
     assert_has(&stuck["partitions"][0], json!({"verdict": "stuck", "drain_per_s": 0.0}));
     assert_ne!(stuck["partitions"][1]["verdict"], "stuck");
     assert_eq!(stuck["will_not_help"][0]["lever"], "add_members");
-    assert!(stuck["next"].as_str().unwrap().contains("--partition 0 --offset 0"));
+    assert!(stuck["next"].as_str().unwrap().starts_with("arrears set-aside kafka://"));
 }
 
 #[test]

@@ -3,8 +3,9 @@
 use std::os::unix::fs::MetadataExt;
 use std::process::Command;
 
-use arrears_core::lag::{Diagnosis, Expectations, History};
+use arrears_core::lag::{Diagnosis, History};
 use arrears_core::monitor::Watch;
+use arrears_core::policy::Policy;
 use arrears_core::sim::{Fault, Script, Simulator};
 use arrears_core::time::{HOUR, Micros, SECOND};
 use arrears_view::dashboard::{Cluster, Filter, Site};
@@ -108,7 +109,7 @@ fn among_a_thousand_groups_the_urgent_one_is_first_and_any_can_be_found() {
     (scripts[777].backlog, scripts[777].faults) = (HOUR, vec![(0..Micros::MAX, Fault::Stopped)]);
     let (mut simulator, mut watch) = (Simulator::new(1, 0, scripts), Watch::resume(History::default(), 0));
     (1..=8).for_each(|poll| watch.record(Ok(simulator.poll(poll * 5 * SECOND)), 0, 0));
-    let diagnosis = Diagnosis::new(&watch.history, &watch.snapshot, |_, _| Expectations::default());
+    let diagnosis = Diagnosis::new(&watch.history, &watch.snapshot, Policy::NONE);
     let (home, clusters) = (Home::new(""), [Cluster { name: "c", polls: &watch.polls, diagnosis }]);
     for (find, all, rows) in [("", false, 100), ("", true, 1000), ("GROUP-77", false, 11)] {
         let page = Site { is_simulated: true }.overview(&clusters, &[], &Filter { find: find.to_owned(), all });

@@ -45,9 +45,13 @@ impl<'a> Books<'a> {
         self.journal.add(writer.append(number, event)?).map_err(|problem| anyhow!(problem))
     }
 
-    fn begin(&mut self, plan: Plan) -> anyhow::Result<u64> {
-        let number = self.journal.next_number();
-        self.record(number, Event::Begun(Box::new(plan))).map_err(|error| anyhow!("{error:#}. Nothing has changed"))?;
+    /// Begins `plan`, or takes up the operation that had begun it.
+    fn begin(&mut self, plan: Plan, resumed: Option<&Operation>) -> anyhow::Result<u64> {
+        let (number, event) = match resumed {
+            Some(operation) => (operation.number, Event::Resumed),
+            None => (self.journal.next_number(), Event::Begun(Box::new(plan))),
+        };
+        self.record(number, event).map_err(|error| anyhow!("{error:#}. Nothing has changed"))?;
         Ok(number)
     }
 

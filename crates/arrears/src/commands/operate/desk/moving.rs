@@ -83,7 +83,7 @@ impl Desk<'_> {
         if let (None, Some(replaced)) = (resumed, &unfinished) {
             self.books.record(replaced.number, Event::Ended(replaced.settlement(&group)))?;
         }
-        let number = resumed.map_or_else(|| self.books.begin(plan), |operation| Ok(operation.number))?;
+        let number = self.books.begin(plan, resumed)?;
         let outcome = self.carry_out(number, &watch);
         self.conclude(number, outcome)
     }

@@ -36,7 +36,7 @@ impl Desk<'_> {
         if !self.propose(&plan, Ok(()))? {
             return Ok(());
         }
-        let number = resumed.map_or_else(|| self.books.begin(plan), |operation| Ok(operation.number))?;
+        let number = self.books.begin(plan, resumed.as_ref())?;
         let outcome =
             self.publish(number, source.number).and_then(|()| self.books.record(number, Event::Ended(Ending::Done)));
         self.conclude(number, outcome)

@@ -3,12 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Context;
+use arrears_brokers::Selection;
 use arrears_core::ops::{self, Ending, GroupFacts, LEAST_WATCH, Plan, READ_BACK, Watch};
 use arrears_core::time::{Micros, SECOND};
 use arrears_core::words::duration;
 
 use super::{Desk, Watching};
 use crate::output;
+use crate::serve::store::Store;
 
 fn pause(left: Micros) {
     std::thread::sleep(Duration::from_micros(left.clamp(0, SECOND) as u64));
@@ -20,8 +22,18 @@ fn since(start: Instant) -> Micros {
 
 impl Desk<'_> {
     /// How long the group must stand still.
-    pub(super) fn watch_length(&self, _group: &str, flags: &Watching) -> Micros {
-        flags.watch.max(LEAST_WATCH)
+    pub(super) fn watch_length(&self, group: &str, flags: &Watching) -> Micros {
+        let selection = Selection { groups: vec![group.into()], topics: Vec::new() };
+        let history = Store::recall(&self.books.flags.state, &self.url, &selection);
+        let rhythm = history.and_then(|history| history.group(group)?.commit_rhythm());
+        let length = ops::watch_length(rhythm);
+        if let Some(rhythm) = rhythm.filter(|_| length > flags.watch.max(LEAST_WATCH)) {
+            output::note(&format!(
+                "The group's history shows commits {} apart, so the watch is longer.",
+                duration(rhythm)
+            ));
+        }
+        length.max(flags.watch)
     }
 
     /// Waits until the group has stood still for a whole watch, and returns that watch and the group as it then is.

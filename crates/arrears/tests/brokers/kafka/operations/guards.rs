@@ -97,6 +97,7 @@ fn other_writers_are_caught() {
         waiting_for_the_stop_plans_from_where_it_stopped,
         operations_in_one_folder_cannot_interleave,
         a_denied_commit_is_no_success,
+        a_slow_rhythm_in_the_history_lengthens_the_watch,
     );
 }
 
@@ -178,4 +179,19 @@ fn a_denied_commit_is_no_success() {
     kafka().drive(json!({"do": "allow_only", "group": case.group, "operation": "describe"}));
     case.assert_refused("move HERE --topic TOPIC --to 50", "Read on the group");
     assert_eq!(case.journal()["operations"][0]["status"], "failed");
+}
+
+fn a_slow_rhythm_in_the_history_lengthens_the_watch() {
+    let case = Case::new();
+    let mut monitor = case.command(&[], "serve HERE --interval 1s --listen 127.0.0.1:0");
+    let mut monitor = monitor.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let is_longer = |offset| {
+        case.topic.commit(&case.group, offset);
+        std::thread::sleep(Duration::from_secs(11));
+        let run = case.run("move HERE --topic TOPIC --to latest");
+        run.stderr.contains("the watch is longer") && !run.stdout.contains("still for 10 s")
+    };
+    let has_lengthened = (11..20).any(is_longer);
+    monitor.kill().and_then(|()| monitor.wait()).unwrap();
+    assert!(has_lengthened);
 }

@@ -1,5 +1,6 @@
 //! The commands that change a cluster. Kafka's own clients say what became of positions and records.
 
+mod checks;
 mod crashes;
 mod guards;
 mod moves;

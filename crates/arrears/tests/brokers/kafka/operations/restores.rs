@@ -2,8 +2,9 @@
 
 use std::process::{Child, Stdio};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
+use super::checks::set_aside_deadlines_are_audited;
 use super::{Case, dump, side_by_side};
 use crate::support::kafka::{Kafka, Topic, heavy_batch, kafka};
 use crate::support::{assert_has, eventually};
@@ -16,6 +17,7 @@ fn records_come_back_as_they_were() {
         a_restore_that_would_do_harm_is_refused,
         a_record_that_only_fits_compressed_is_restored,
         a_killed_restore_resumes_without_duplicates,
+        set_aside_deadlines_are_audited,
     );
 }
 
@@ -88,7 +90,7 @@ fn a_record_that_only_fits_compressed_is_restored() {
 /// A captured backlog, and a topic that takes it a few records at a time.
 pub(super) fn slow_restore(kafka: &'static Kafka) -> (Case, Topic<'static>, String) {
     let topic = kafka.topic();
-    topic.produce(&[(0..10_000).map(|index| json!({"key": index.to_string(), "stamp": 1_000 + index})).collect()]);
+    topic.produce(&[(0..20_000).map(|index| json!({"key": index.to_string(), "stamp": 1_000 + index})).collect()]);
     let (case, copy) = (Case::on(kafka, topic), kafka.topic_with(&[1], json!({"max.message.bytes": "150"})));
     case.execute("move HERE --topic TOPIC --to latest");
     let line = format!("restore --to-topic {}", copy.name);
@@ -99,7 +101,8 @@ pub(super) fn slow_restore(kafka: &'static Kafka) -> (Case, Topic<'static>, Stri
 pub(super) fn start_publishing(case: &Case, line: &str) -> Child {
     let mut command = case.command(&[], &format!("{line} --execute --yes"));
     let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    eventually(|| (case.journal()["operations"][1]["status"] == "running").then_some(()));
+    let is_publishing = |operation: &Value| operation["status"] == "running" && operation["stage"] == "publishing";
+    eventually(|| is_publishing(&case.journal()["operations"][1]).then_some(()));
     std::thread::sleep(std::time::Duration::from_millis(100));
     child
 }
