@@ -63,8 +63,8 @@ impl Layout {
         let bad = |name, column| {
             format!("the {name} is `{}`, and must be a whole number in plain digits", excerpt(cell(column)))
         };
-        let partition = cell(self.partition).parse().with_context(|| bad("partition", self.partition))?;
-        let offset = cell(self.offset).parse().with_context(|| bad("offset", self.offset))?;
+        let partition = whole(cell(self.partition)).with_context(|| bad("partition", self.partition))?;
+        let offset = whole(cell(self.offset)).with_context(|| bad("offset", self.offset))?;
         ensure!(!cell(self.topic).is_empty(), "the topic is missing");
         ensure!(self.group.is_none_or(|column| !cell(column).is_empty()), "the group is missing");
         let place = Place { topic: cell(self.topic).to_owned(), partition };
@@ -72,9 +72,14 @@ impl Layout {
     }
 }
 
+/// A whole number, which a data frame may have written as `5.0`. Other points may group thousands, and are refused.
+fn whole<T: std::str::FromStr>(cell: &str) -> Option<T> {
+    cell.strip_suffix(".0").unwrap_or(cell).parse().ok()
+}
+
 /// Kafka's tool prints its warnings into its own export, and a spreadsheet may announce its delimiter.
 fn is_remark(line: &str) -> bool {
-    ["#", "Warn: ", "WARN: ", "sep="].iter().any(|lead| line.trim_start().starts_with(lead))
+    ["# ", "```", "Warn: ", "WARN: ", "sep="].iter().any(|lead| line.trim_start().starts_with(lead))
 }
 
 fn parse(text: &str, group: &str) -> anyhow::Result<(BTreeMap<Place, i64>, u64)> {
@@ -142,7 +147,7 @@ mod tests {
             "\nWarn: Partition 1 from topic t is empty. Falling back to latest known offset.\nt,1,7\nt,0,5\n\n",
             "g,t,0,5\nother,t,0,9\n\"g\", \"t\", 1, 7",
             "sep=;\nOffsets;;\n;;\nOffset;Topic;Partition;Note\n5;t;0;first\n7;t;1;\n",
-            "t\t0\t5\t\nt\t1\t7\t\nt\t1\t7\t\n",
+            "t\t0\t5.0\t\nt\t1\t7\t\nt\t1\t7\t\n",
         ] {
             assert_eq!(targets(text).unwrap(), ["t:0=5", "t:1=7"], "{text}");
         }
@@ -154,6 +159,7 @@ mod tests {
             ("t,0,5\nt,0,6", "line 2: t:0 is given both"),
             ("t,0,5\nt,1,1,234", "line 2: it has more fields"),
             ("t,0,1.2E+07", "line 1: the offset is `1.2E+07`"),
+            ("t,0,1.000", "line 1: the offset is `1.000`"),
             ("t,0,5\nt,1", "line 2: the offset is ``"),
             ("other,t,0,5", "it has no row for group 'g'"),
         ] {
