@@ -142,12 +142,15 @@ pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<S
     notes.extend(left.map(|left| format!("Left as they are: {left}.")));
     if operation.plan.skipped().records > 0 {
         notes.push(match handled_since {
-            0 => format!("Operation {number} skipped these records, so this is the first time that most are handled."),
+            0 => format!("The group has read nothing since operation {number} skipped these records."),
             _ => format!(
                 "The group has read {} since operation {number}. Those are handled a second time, after the skipped ones.",
                 counted(handled_since as u64, "offset")
             ),
         });
+    }
+    if steps.iter().any(Step::skips) {
+        notes.push(format!("The group had already passed the skipped records once, before operation {number}."));
     }
     Ok((steps, notes))
 }

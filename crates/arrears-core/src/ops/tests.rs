@@ -70,3 +70,10 @@ fn samples_never_overlap_and_cover_a_short_stretch() {
         assert_eq!(offsets.len() as i64, length.min(48));
     }
 }
+
+#[test]
+fn a_capture_must_fit_with_room_to_spare() {
+    let mut plan = plan(&scene(Some(20)), Target::Offset(50));
+    plan.steps[0].cost = Cost { bytes: 100 << 20, is_sampled: true, ..Cost::default() };
+    assert_eq!([105 << 20, 112 << 20].map(|free| require_room(&plan, free).is_ok()), [false, true]);
+}

@@ -82,8 +82,13 @@ fn costs(plan: &Plan) -> Vec<String> {
         lines.push(format!("{} answers for them, by {}.", printable(owner), instant(*deadline)));
     }
     if plan.steps.iter().any(Step::repeats) {
-        lines.push(format!("Repeated: {} will be handled again.", records_and_span(&repeated)));
+        let is_undo = matches!(plan.request.kind, Kind::Undo(_));
+        lines.push(match records_and_span(&repeated) {
+            records if is_undo => format!("Handed back: {records} will be handled."),
+            records => format!("Repeated: {records} will be handled again."),
+        });
         lines.push(match plan.effects.as_slice() {
+            effects if is_undo => format!("Their outside effects will fire{}{}.", if effects.is_empty() { "" } else { ": " }, printable(&effects.join(", "))),
             [] => "The policy lists no outside effects. Any mail, payments or republishing that they cause will fire again.".to_owned(),
             effects => format!("These outside effects fire again, and cannot be taken back: {}.", printable(&effects.join(", "))),
         });

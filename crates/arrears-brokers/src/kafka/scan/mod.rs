@@ -16,7 +16,7 @@ use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Mutex, mpsc};
 
 use super::client::Cluster;
-use pump::{Pump, Site};
+use pump::{OVERTAKEN, Pump, Site};
 
 /// Which records to read, and how fast.
 #[derive(Debug, Clone, Copy, Default)]
@@ -36,6 +36,8 @@ pub struct TopicScan {
     name: String,
     stretches: Vec<Range<i64>>,
     max_rate: Option<NonZeroU64>,
+    /// What to do if retention overtakes the reading.
+    remedy: &'static str,
     /// What the user should know about the stretches.
     pub notes: Vec<String>,
 }
@@ -67,14 +69,28 @@ impl TopicScan {
             .run(async |site| span::find(site, options).await)
             .map_err(|unknown| format!("{name}: {}", unknown.reason))?;
         let (stretches, withheld): (Vec<_>, Vec<_>) = found.into_iter().unzip();
-        Ok(Self { notes: notes(&stretches, withheld.iter().sum()), link, name, stretches, max_rate: options.max_rate })
+        Ok(Self {
+            notes: notes(&stretches, withheld.iter().sum()),
+            link,
+            name,
+            stretches,
+            max_rate: options.max_rate,
+            remedy: ". Give a later --since, or a higher --max-rate",
+        })
     }
 
     /// Exactly these stretches, by partition. Nothing connects yet.
     pub fn of(cluster: Cluster, topic: &str, stretches: Vec<Range<i64>>) -> Result<Self, String> {
         let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string())?;
         let link = Arc::new(Link { site: Mutex::new(Site::new(cluster, topic)), runtime: Some(runtime) });
-        Ok(Self { link, name: format!("topic `{}`", excerpt(topic)), stretches, max_rate: None, notes: Vec::new() })
+        Ok(Self {
+            link,
+            name: format!("topic `{}`", excerpt(topic)),
+            stretches,
+            max_rate: None,
+            remedy: "",
+            notes: Vec::new(),
+        })
     }
 
     /// The empty stretches that follow these.
@@ -130,11 +146,14 @@ impl Topic for TopicScan {
         let (sender, mut receiver) = mpsc::channel(1);
         let (link, pump) = (self.link.clone(), Pump::new(&self.stretches, self.max_rate, is_preview, sender));
         let mut fetching = Some(std::thread::spawn(move || link.run(async |site| pump.run(site).await)));
+        let remedy = self.remedy;
         // The channel closing is not enough: only a thread that ended well has fetched everything.
         let ending = std::iter::from_fn(move || {
             let outcome =
                 fetching.take()?.join().unwrap_or_else(|_| Err(Unknown::new(Cause::Unreadable, "fetching failed")));
-            outcome.err().map(|unknown| Err(unknown.reason.to_string()))
+            outcome.err().map(|Unknown { reason, .. }| {
+                Err(format!("{reason}{}", if reason.ends_with(OVERTAKEN) { remedy } else { "" }))
+            })
         });
         Box::new(std::iter::from_fn(move || receiver.blocking_recv()).flatten().map(Ok).chain(ending))
     }

@@ -30,6 +30,8 @@ const WINDOWS_PER_REQUEST: usize = 64;
 const PATIENCE: Duration = Duration::from_secs(60);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
+pub const OVERTAKEN: &str = "retention deleted records before they could be read";
+
 /// A topic on its cluster.
 pub struct Site {
     pub cluster: Cluster,
@@ -243,9 +245,7 @@ impl Lane<'_> {
         {
             // Before the first record is read, the stretch merely starts later. After it, there would be a hole.
             if cursor.has_begun {
-                let reason =
-                    "retention deleted records before they could be read. Give a later --since, or a higher --max-rate";
-                return Err(on_partition(cursor.partition, &Unknown::new(Cause::Unreadable, reason)));
+                return Err(on_partition(cursor.partition, &Unknown::new(Cause::Unreadable, OVERTAKEN)));
             }
             cursor.left.start = log.start.min(cursor.left.end);
             return Ok(());
