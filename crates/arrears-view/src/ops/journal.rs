@@ -74,10 +74,7 @@ impl JournalView<'_> {
             vec![number, instant(operation.at), who, excerpt(&request.group), what(operation), status, why]
         };
         let explain = |operation: &Operation| {
-            Some(
-                format!("{} is {}: {}.", operation.number, self.status(operation), self.detail(operation)?)
-                    .replace(" is failed", " failed"),
-            )
+            Some(format!("Operation {} ({}): {}.", operation.number, self.status(operation), self.detail(operation)?))
         };
         let aside = |(operation, owner, deadline): (&Operation, &str, Micros)| {
             let left = duration((deadline - self.now).abs());

@@ -116,7 +116,10 @@ impl Args {
             "earliest" => Aim::All(Target::Earliest),
             "latest" => Aim::All(Target::Latest),
             // A number is an offset, however much it looks like a time.
-            number if !number.contains(|character: char| character.is_alphabetic() || "-/:".contains(character)) => {
+            number
+                if number.parse::<f64>().is_ok()
+                    || !number.contains(|character: char| character.is_alphabetic() || "-/:".contains(character)) =>
+            {
                 Aim::All(Target::Offset(number.parse().context("--to takes an offset in plain digits")?))
             }
             _ => {

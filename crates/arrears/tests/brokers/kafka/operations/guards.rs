@@ -24,6 +24,7 @@ fn a_slip_is_refused_and_creates_nothing() {
         ("move HERE --topic TOPIC --to 1800000000000".into(), "out of range"),
         ("move HERE --topic TOPIC --shift -11".into(), "out of range"),
         ("move HERE --topic TOPIC --to 2999-01-01T00:00:00Z".into(), "in the future"),
+        ("move HERE --topic TOPIC --to 1e9".into(), "plain digits"),
         ("move HERE --to latest".into(), "--all-topics"),
         ("move HERE --topic TOPIC --to latest --no-capture".into(), "--reason"),
         ("move HERE --topic TOPIC --to latest --no-capture --reason=".into(), "--reason"),

@@ -4,9 +4,15 @@ use std::path::Path;
 
 use serde_json::json;
 
-use super::{Case, records};
+use super::{Case, dump, records};
 use crate::support::kafka::{batch, kafka};
 use crate::support::{MINUTE_MS, Run, arrears, assert_has, brokers};
+
+/// When the record at `offset` was stamped, as Kafka's tool spells a time.
+fn stamp_at(case: &Case, offset: usize) -> String {
+    let stamp = jiff::Timestamp::from_millisecond(dump(&case.topic)[offset][0].as_i64().unwrap()).unwrap();
+    stamp.strftime("%Y-%m-%dT%H:%M:%S%.3f").to_string()
+}
 
 #[test]
 fn a_plan_states_its_cost_and_leaves_no_trace() {
@@ -21,7 +27,10 @@ fn a_plan_states_its_cost_and_leaves_no_trace() {
     case.policy("outside_effects = [\"mail\", \"payments\"]");
     let text = case.plan("move HERE --topic TOPIC:0 --shift -4");
     assert!(text.contains("4 records") && text.contains("handled again") && text.contains("mail, payments"), "{text}");
-    assert_eq!(case.run("move HERE --topic TOPIC --to 30m30s --json").json()["partitions"][0]["to"], 70);
+    let target = |typed: &str| {
+        case.run(&format!("move HERE --topic TOPIC --to {typed} --json")).json()["partitions"][0]["to"].clone()
+    };
+    assert_eq!([target(&stamp_at(&case, 70)), target("1d"), target("1ms")], [70, 0, 100]);
     assert_eq!(case.position(), 10);
     assert!(!case.home.path().join("state").exists());
 }
@@ -70,7 +79,8 @@ fn candidates_are_shown_even_while_the_group_runs() {
 #[test]
 fn the_csv_passes_to_and_from_kafkas_own_tool() {
     let topic = kafka().topic_with(&[1, 1, 1], json!({}));
-    (0..2).for_each(|index| topic.partition(index).produce(&[records(50)]));
+    let batches = [records(50)];
+    (0..2).for_each(|index| topic.partition(index).produce(&batches));
     let case = Case::on(kafka(), topic);
     let tool = |flags: &[&str]| {
         let mut java = brokers();
@@ -86,15 +96,11 @@ fn the_csv_passes_to_and_from_kafkas_own_tool() {
         ]);
         Run::of(java.args(flags)).text()
     };
-    let ours = case.run("move HERE --topic TOPIC --to 20m30s --export").text();
+    let time = stamp_at(&case, 30);
+    let ours = case.run(&format!("move HERE --topic TOPIC --to {time} --export")).text();
     assert_eq!(ours, format!("{0},0,30\n{0},1,30\n{0},2,0\n", case.topic.name));
-    case.write(
-        "theirs.csv",
-        &tool(&["--topic", &case.topic.name, "--by-duration", "PT20M30S", "--dry-run", "--export"]),
-    );
-    let theirs = case.run("move HERE --from-file theirs.csv --export").text();
-    // Their clock was read later, by which time a record or two more may have aged.
-    assert!((30..34).any(|offset| theirs == ours.replace(",30", &format!(",{offset}"))), "{theirs}");
+    case.write("theirs.csv", &tool(&["--topic", &case.topic.name, "--to-datetime", &time, "--dry-run", "--export"]));
+    assert_eq!(case.run("move HERE --from-file theirs.csv --export").text(), ours);
 
     case.write("ours.csv", &ours);
     tool(&["--from-file", case.home.path().join("ours.csv").to_str().unwrap(), "--execute"]);

@@ -91,7 +91,7 @@ fn a_record_that_only_fits_compressed_is_restored() {
 pub(super) fn slow_restore(kafka: &'static Kafka) -> (Case, Topic<'static>, String) {
     let topic = kafka.topic();
     topic.produce(&[(0..20_000).map(|index| json!({"key": index.to_string(), "stamp": 1_000 + index})).collect()]);
-    let (case, copy) = (Case::on(kafka, topic), kafka.topic_with(&[1], json!({"max.message.bytes": "150"})));
+    let (case, copy) = (Case::on(kafka, topic), kafka.topic_with(&[1], json!({"max.message.bytes": "110"})));
     case.execute("move HERE --topic TOPIC --to latest");
     let line = format!("restore --to-topic {}", copy.name);
     (case, copy, line)
