@@ -33,7 +33,7 @@ use self::webhook::Webhooks;
 use crate::output;
 
 /// Pages are worked out when they are asked for. More at once would only take memory.
-const PAGE_THREADS: usize = 2;
+const PAGE_THREADS: usize = 1;
 
 #[derive(clap::Args)]
 pub struct ListenFlags {

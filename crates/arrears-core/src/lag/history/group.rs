@@ -231,6 +231,7 @@ impl GroupHistory {
         let is_competing = self.roster.sharing == Some(Sharing::Competing);
         let busy = if is_competing && !owners.is_empty() { members } else { owners.len() };
         let (unread, age) = (reading.unread.figure.value(), reading.max_age.figure.value());
+        self.marks.reserve_exact((MOST_MARKS + 1).saturating_sub(self.marks.len()));
         self.marks.push(Mark { at: now, unread, age, members, busy, work: self.work });
         if let Some(place) = self.most_dispensable(now) {
             let from_end = self.marks.len() - place;

@@ -18,7 +18,8 @@ const IN_FLIGHT: Micros = 2 * SECOND;
 
 const MOST_TEETH: usize = 4;
 
-/// A partition at one [`Mark`].
+/// A partition at one [`Mark`]. Cells are most of a history, so they go without padding.
+#[repr(C, packed(4))]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "(i64, i64, u32)", into = "(i64, i64, u32)")]
 pub(in crate::lag) struct Cell {
@@ -242,10 +243,8 @@ impl Track {
     }
 
     fn push(&mut self, cell: Cell) {
-        // Doubling would leave a third of the largest part of the history unused.
-        if self.cells.len() == self.cells.capacity() {
-            self.cells.reserve_exact(MOST_MARKS / 4 + 1);
-        }
+        // Doubling would leave a third of this unused, and growing by steps leaves holes in the heap.
+        self.cells.reserve_exact((MOST_MARKS + 1).saturating_sub(self.cells.len()));
         self.cells.push(cell);
     }
 }
