@@ -20,6 +20,9 @@ pub fn run<'j, T: Send, E: Send>(
     jobs: impl Iterator<Item = Job<'j, T>> + Send,
     consume: impl FnMut(T) -> Result<(), E> + Send,
 ) -> Result<(), E> {
+    // Once glibc has seen a block this large freed, it stops returning each drained queue's memory to the system, only
+    // to fault it in again for the next.
+    drop(std::hint::black_box(Vec::<u8>::with_capacity(WAITING_BYTES / 2)));
     let jobs = Mutex::new(jobs.fuse().enumerate());
     let queue = Queue { state: Mutex::new(State::default()), room: Condvar::new(), consume: Mutex::new(consume) };
     let work = || {

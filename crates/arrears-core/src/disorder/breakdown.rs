@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use fearless_simd::{Level, dispatch};
 use serde::{Deserialize, Serialize};
 
 use super::{Dictionary, Histogram, Percentile, Summary};
@@ -135,7 +136,7 @@ impl Tally {
         }
         let mut counts = [0; FEW];
         for (value, count) in (0..self.0.len() as u32).zip(&mut counts) {
-            *count = ids.iter().map(|&id| u32::from(id == value)).sum();
+            *count = dispatch!(Level::new(), _ => occurrences(value, ids));
         }
         let has_all = counts.iter().sum::<u32>() as usize == ids.len();
         if has_all {
@@ -161,4 +162,13 @@ impl Tally {
         }
         breakdown
     }
+}
+
+#[inline(always)]
+fn occurrences(value: u32, ids: &[u32]) -> u32 {
+    let mut count = 0;
+    for &id in ids {
+        count += u32::from(id == value);
+    }
+    count
 }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use fearless_simd::{Level, dispatch};
 use jiff::tz::TimeZone;
 
 use super::breakdown::{Positives, Tally};
@@ -115,7 +116,7 @@ impl Profiler {
         let (event, partition) = (&records.event[rows.clone()], &records.partition[rows.clone()]);
         let receipt = records.receipt.get(rows.clone());
         let clock = receipt.unwrap_or(event);
-        let Some(span) = Span::of(clock.iter().copied()) else { return };
+        let Some(span) = dispatch!(Level::new(), _ => span_of(clock)) else { return };
 
         let newest_event = self.measure_merged(event);
         let oldest_event =
@@ -148,7 +149,7 @@ impl Profiler {
     fn measure_transit(&mut self, event: &[Micros], receipt: &[Micros]) -> Micros {
         let transit = event.iter().zip(receipt).map(|(event, receipt)| receipt - event);
         self.transit.record_all(transit.clone());
-        if transit.clone().fold(0, |signs, transit| signs | transit) < 0 {
+        if dispatch!(Level::new(), _ => any_exceeds(event, receipt)) {
             let ahead = self.positives.gather(transit.map(|transit| -transit));
             ahead.record_in(&mut self.ahead, ahead.rows().len());
         }
@@ -182,4 +183,24 @@ impl Profiler {
             shadow.record(event, partition, &suspects);
         }
     }
+}
+
+// These two are plain loops, so that they compile to the widest instructions that the processor turns out to have.
+
+#[inline(always)]
+fn span_of(times: &[Micros]) -> Option<Span> {
+    let (mut first, mut last) = (*times.first()?, *times.first()?);
+    for &time in times {
+        (first, last) = (first.min(time), last.max(time));
+    }
+    Some(Span { first, last })
+}
+
+#[inline(always)]
+fn any_exceeds(event: &[Micros], receipt: &[Micros]) -> bool {
+    let mut signs = 0;
+    for (event, receipt) in event.iter().zip(receipt) {
+        signs |= receipt - event;
+    }
+    signs < 0
 }

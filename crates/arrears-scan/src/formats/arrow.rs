@@ -120,13 +120,17 @@ fn copy_times(array: &dyn Array, column: &mut TimeColumn<'_>) -> Option<()> {
     };
     let data = array.to_data();
     let values: &[i64] = &data.buffer(0)[..array.len()];
-    // Times before 1970, and absurd ones, take the careful way. This test needs no branch for each value.
-    let is_ordinary =
-        values.iter().fold(0, |bits, &value| bits | value as u64) <= (TIMES.end() - DAY) as u64 / factor as u64;
-    is_ordinary.then(|| match divisor {
-        1 => column.times.extend(values.iter().map(|value| value * factor - offset)),
+    let (lowest, highest) = dispatch!(Level::new(), _ => extremes(values))?;
+    // Times before 1970, and absurd ones, take the careful way.
+    (lowest >= 0 && highest <= (TIMES.end() - DAY) / factor).then(|| match divisor {
+        1 => dispatch!(Level::new(), _ => scale(values, factor, offset, &mut column.times)),
         _ => column.times.extend(values.iter().map(|&value| (value as u64 / 1000) as Micros - offset)),
     })
+}
+
+#[inline(always)]
+fn scale(values: &[i64], factor: i64, offset: Micros, times: &mut Vec<Micros>) {
+    times.extend(values.iter().map(move |value| value * factor - offset));
 }
 
 /// What turns a count of `unit` into microseconds: a factor, then a divisor.
@@ -157,7 +161,7 @@ fn copy_small_integers(array: &dyn Array, nulls: Option<&NullBuffer>, column: &m
         let (lowest, highest): (i64, i64) = (lowest.into(), highest.into());
         (highest.abs_diff(lowest) < values.len() as u64 / 4).then(|| {
             (lowest..=highest).for_each(|number| _ = column.define(Cell::Integer(number)));
-            column.labels.codes.extend(values.iter().map(|&value| (value.into() - lowest) as u32));
+            column.labels.codes.extend(values.iter().map(move |&value| (value.into() - lowest) as u32));
         })
     }
     match array.data_type() {
