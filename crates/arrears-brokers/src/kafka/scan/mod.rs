@@ -98,11 +98,18 @@ impl TopicScan {
         Self { stretches: self.stretches.iter().map(|stretch| stretch.end..stretch.end).collect(), ..self.clone() }
     }
 
-    /// These stretches, carried on to where each partition now ends. A new partition is taken from its start.
+    /// These stretches, carried on to where each partition now ends. A new partition is taken from its start, and so is
+    /// a topic that was deleted and made again.
     pub fn extended(&self) -> Result<Self, String> {
-        let found = self.link.run(async |site| span::find(site, ScanOptions::default()).await);
+        let (found, is_same_topic) = self.link.run(async |site| {
+            let known = site.id.take();
+            let found = span::find(site, ScanOptions::default()).await;
+            site.id = if found.is_ok() { site.id } else { known };
+            (found, site.id == known)
+        });
         let found = found.map_err(|unknown| format!("{}: {}", self.name, unknown.reason))?;
-        let starts = self.stretches.iter().map(|stretch| stretch.start).chain(std::iter::repeat(0));
+        let starts =
+            self.stretches.iter().map(|stretch| stretch.start).filter(|_| is_same_topic).chain(std::iter::repeat(0));
         let stretches =
             found.into_iter().zip(starts).map(|((whole, _), start)| start.max(whole.start)..whole.end.max(start));
         Ok(Self { stretches: stretches.collect(), ..self.clone() })

@@ -36,7 +36,8 @@ pub const OVERTAKEN: &str = "retention deleted records before they could be read
 pub struct Site {
     pub cluster: Cluster,
     pub topic: String,
-    id: Option<u128>,
+    /// Once it is known, a topic with another is an error.
+    pub id: Option<u128>,
 }
 
 impl Site {

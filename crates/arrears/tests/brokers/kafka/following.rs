@@ -40,3 +40,16 @@ fn a_reader_that_is_caught_up_and_one_far_behind_give_the_same_profile() {
         assert_eq!(both, expected(&events[100..]), "the fronts carry across a restart");
     }
 }
+
+#[test]
+fn a_topic_that_is_made_again_is_followed_from_its_new_start() {
+    let (events, topic) = (events(30, 1), kafka().topic());
+    load(&topic, events[..20].iter().map(record), "none");
+    let endpoint = Endpoint::new(&kafka().url(), &Options::default()).unwrap();
+    let mut follower = Follower::open(&endpoint, &topic.name, Request::default(), None).unwrap();
+    topic.drive("delete", json!({}));
+    topic.drive("create", json!({"leaders": [1], "config": {}}));
+    load(&topic, events[20..].iter().map(record), "snappy");
+    follower.catch_up().unwrap();
+    assert_eq!(follower.profile().unwrap().records(), 10);
+}
