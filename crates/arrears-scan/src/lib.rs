@@ -28,6 +28,7 @@ mod source;
 mod time;
 
 pub use error::{Error, Result};
+pub use files::is_object_url;
 pub use follow::Following;
 pub use measure::{Progress, Scanned};
 pub use profile_file::{load_profile, save_profile, write_whole};

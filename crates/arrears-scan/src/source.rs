@@ -19,6 +19,8 @@ use crate::{Error, Request, Result, TimeFormat, arrival, field, guess};
 
 /// More threads than this would only wait for the one that folds, and each holds buffers.
 const MAX_THREADS: usize = 16;
+/// A thread that reads from an object store mostly waits for it.
+const REMOTE_THREADS: usize = 8;
 
 /// A source whose fields and order are known.
 pub struct Source {
@@ -82,8 +84,10 @@ impl Source {
     }
 
     fn settled(origin: Origin, method: Method, select: Option<Range<Micros>>, request: &Request) -> Self {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let is_remote = origin.files().iter().any(|input| input.as_object().is_some());
         let threads =
-            request.threads.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get);
+            request.threads.map_or(if is_remote { cores.max(REMOTE_THREADS) } else { cores }, NonZeroUsize::get);
         let plan = Plan { fields: wanted(&method, request, &origin), select, is_sample: false };
         Self { origin, plan, threads: threads.min(MAX_THREADS), is_order_assumed: false, method, notes: Vec::new() }
     }

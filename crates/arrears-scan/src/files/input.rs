@@ -1,4 +1,4 @@
-//! One file or pipe, and its bytes.
+//! One file, object or pipe, and its bytes.
 
 use std::fs::{self, File};
 use std::io::{self, IsTerminal, Read};
@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use percent_encoding::percent_decode_str;
 
-use super::shown;
+use super::{Object, shown};
 use crate::pipeline::lock;
 use crate::{Error, Result, field, limits};
 
@@ -24,7 +24,13 @@ pub struct Input {
     pub folder_fields: Vec<(String, String)>,
     /// Where a pipe or a compressed file was copied for a format that has to seek.
     pub spool: Mutex<Option<tempfile::TempPath>>,
-    pipe: Option<Mutex<Pipe>>,
+    content: Content,
+}
+
+enum Content {
+    File,
+    Object(Object),
+    Pipe(Mutex<Pipe>),
 }
 
 /// A stream that can be read only once. What a preview takes is kept for the readers that follow.
@@ -34,7 +40,7 @@ struct Pipe {
 }
 
 impl Input {
-    pub fn new(path: PathBuf) -> Result<Self> {
+    pub fn local(path: PathBuf) -> Result<Self> {
         let is_stdin = path == Path::new("-");
         let name = if is_stdin { "stdin".to_owned() } else { shown(&path) };
         let unopened = |error: io::Error| Error(format!("{name}: cannot open it: {error}"));
@@ -50,14 +56,28 @@ impl Input {
             }
         };
         let pipe = stream.map(|rest| Mutex::new(Pipe { previewed: Vec::new(), rest }));
-        Ok(Self { folder_fields: folder_fields(&path), spool: Mutex::new(None), path, name, size, pipe })
+        Ok(Self::new(path, name, size, pipe.map_or(Content::File, Content::Pipe)))
+    }
+
+    pub fn object(url: PathBuf, object: Object) -> Self {
+        let name = shown(&url);
+        Self::new(url, name, Some(object.size()), Content::Object(object))
+    }
+
+    fn new(path: PathBuf, name: String, size: Option<u64>, content: Content) -> Self {
+        Self { folder_fields: folder_fields(&path), spool: Mutex::new(None), path, name, size, content }
+    }
+
+    pub fn as_object(&self) -> Option<&Object> {
+        if let Content::Object(object) = &self.content { Some(object) } else { None }
     }
 
     /// The bytes from the start, counted in `progress`. A pipe gives any number of previews, then one full read.
     pub fn bytes<'i>(&'i self, is_preview: bool, progress: &'i AtomicU64) -> io::Result<Bytes<'i>> {
-        Ok(match &self.pipe {
-            Some(pipe) => Box::new(Counted(PipeReader { pipe, position: 0, is_preview }, progress)),
-            None => Box::new(Counted(File::open(&self.path)?, progress)),
+        Ok(match &self.content {
+            Content::Object(object) => Box::new(Counted(object.stream(), progress)),
+            Content::Pipe(pipe) => Box::new(Counted(PipeReader { pipe, position: 0, is_preview }, progress)),
+            Content::File => Box::new(Counted(File::open(&self.path)?, progress)),
         })
     }
 

@@ -1,35 +1,64 @@
 //! From the paths that the user typed to the files that are read, in natural order.
 
+mod disk;
 mod input;
+mod listing;
+mod s3;
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use arrears_core::words::printable;
-use walkdir::{DirEntry, WalkDir};
 
 pub use input::{Bytes, Input};
+use listing::PassedOver;
+pub use s3::Object;
 
 use crate::{Error, Result};
 
+/// A file up to this size is taken in one read, or one request.
+pub const WHOLE_BYTES: u64 = 256 << 10;
+
+const WILDCARDS: [char; 3] = ['*', '?', '['];
+const GLOB_OPTIONS: glob::MatchOptions =
+    glob::MatchOptions { case_sensitive: true, require_literal_separator: true, require_literal_leading_dot: true };
+const NO_MATCH: &str = "no file matches this pattern";
+
 /// The files that `sources` name, each once. Says in `notes` what it passes over.
 pub fn expand(sources: &[PathBuf], notes: &mut Vec<String>) -> Result<Vec<Input>> {
-    let mut paths = Vec::new();
+    let (mut inputs, mut buckets, mut passed_over) = (Vec::new(), s3::Buckets::default(), PassedOver::default());
     for source in sources {
-        for path in matching(source)? {
-            if path.is_dir() { walk(&path, &mut paths, notes)? } else { paths.push(path) }
-        }
+        inputs.extend(match s3::location(source) {
+            Some(location) => s3::inputs(location, &mut buckets, &mut passed_over)?,
+            None => disk::inputs(refuse_url(source)?, &mut passed_over)?,
+        });
     }
+    notes.extend(passed_over.note());
     let mut seen = HashSet::new();
-    paths.retain(|path| seen.insert(fs::canonicalize(path).unwrap_or_else(|_| path.clone())));
-    if paths.is_empty() {
+    inputs.retain(|input| seen.insert(fs::canonicalize(&input.path).unwrap_or_else(|_| input.path.clone())));
+    if inputs.is_empty() {
         let named: Vec<_> = sources.iter().map(|source| shown(source)).collect();
         return Err(Error(format!("there are no data files in {}", named.join(", "))));
     }
-    let mut inputs = paths.into_iter().map(Input::new).collect::<Result<Vec<_>>>()?;
     inputs.sort_by(|a, b| natural_order(&a.name, &b.name));
     Ok(inputs)
+}
+
+/// Whether a source is in an object store, and so is read as files are.
+pub fn is_object_url(source: &Path) -> bool {
+    s3::location(source).is_some()
+}
+
+/// Shows only the scheme, since the rest may hold a password.
+fn refuse_url(source: &Path) -> Result<&Path> {
+    match source.to_str().and_then(|text| text.split_once("://")).filter(|_| !source.exists()) {
+        Some((scheme, _)) => Err(Error(format!(
+            "{}:// cannot be read as files. Name a local path, or s3://BUCKET/KEY",
+            printable(scheme)
+        ))),
+        None => Ok(source),
+    }
 }
 
 /// Numbers go by value, so `part-9` is before `part-10` whether or not others are padded with zeros.
@@ -42,59 +71,6 @@ fn natural_order(a: &str, b: &str) -> std::cmp::Ordering {
         })
     }
     runs(a).cmp(runs(b)).then_with(|| a.cmp(b))
-}
-
-fn matching(source: &Path) -> Result<Vec<PathBuf>> {
-    let Some(pattern) = source.to_str().filter(|text| text.contains(['*', '?', '[']) && !source.exists()) else {
-        return Ok(vec![source.to_owned()]);
-    };
-    let failed = |cause: &dyn std::fmt::Display| Error(format!("{}: {cause}", shown(source)));
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-    let found = glob::glob_with(pattern, options).map_err(|error| failed(&error))?;
-    let mut paths = found.collect::<std::result::Result<Vec<_>, _>>().map_err(|error| failed(&error))?;
-    paths.retain(|path| !path.ends_with("_SUCCESS"));
-    if paths.is_empty() { Err(failed(&"no file matches this pattern")) } else { Ok(paths) }
-}
-
-fn walk(folder: &Path, paths: &mut Vec<PathBuf>, notes: &mut Vec<String>) -> Result<()> {
-    let unreadable = |error: walkdir::Error| Error(format!("{}: cannot list it: {error}", shown(folder)));
-    let mut passed_over = Vec::new();
-    for entry in WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|entry| !is_bookkeeping(entry)) {
-        let entry = entry.map_err(unreadable)?;
-        if entry.file_type().is_dir() {
-            refuse_table_format(entry.path())?;
-        } else if is_prose(entry.path()) || entry.metadata().map_err(unreadable)?.len() == 0 {
-            passed_over.push(entry.into_path());
-        } else {
-            paths.push(entry.into_path());
-        }
-    }
-    if let Some(example) = passed_over.iter().min() {
-        notes.push(format!("Passed over {} empty or non-data files, such as {}.", passed_over.len(), shown(example)));
-    }
-    Ok(())
-}
-
-/// Spark and Hive hide their markers, checksums and unfinished output behind these two prefixes.
-fn is_bookkeeping(entry: &DirEntry) -> bool {
-    let name = entry.file_name().to_string_lossy();
-    entry.depth() > 0 && name.starts_with(['_', '.']) && !name.contains('=')
-}
-
-fn is_prose(path: &Path) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-    name.starts_with("readme") || name.starts_with("license") || name.ends_with(".md") || name.ends_with(".crc")
-}
-
-fn refuse_table_format(folder: &Path) -> Result<()> {
-    if ["_delta_log", ".hoodie"].iter().any(|log| folder.join(log).is_dir()) {
-        return Err(Error(format!(
-            "{} is a Delta or Hudi table, whose folder also holds files that were replaced, so records would count \
-             twice. Export the table, or name its current files with a glob",
-            shown(folder)
-        )));
-    }
-    Ok(())
 }
 
 pub fn shown(path: &Path) -> String {

@@ -81,7 +81,9 @@ pub fn open<'a>(input: &'a Input, opening: Opening<'a>) -> Result<Box<dyn Table<
     }
     Ok(match magic.as_slice() {
         [] => return Err(Fault::new("the file is empty. Check that the export finished")),
-        [b'P', b'A', b'R', b'1', ..] => Box::new(parquet::open(input, codec, opening.progress)?),
+        [b'P', b'A', b'R', b'1', ..] => {
+            Box::new(parquet::open(parquet::Stored::new(input, codec, bytes)?, opening.progress)?)
+        }
         [b'O', b'b', b'j', 1, ..] => Box::new(avro::open(Chunker::new(bytes))?),
         [b'P', b'K', 3, 4, ..] => {
             return Err(Fault::new("this is a zip archive or a workbook. Unpack it, or save the sheet as CSV"));

@@ -84,3 +84,13 @@ fn records_within_the_limits_are_read() {
     let folder = Folder::with("input", json_lines(&events(3)).replacen('{', &wide, 1));
     assert_disorder(&folder.json(&format!("disorder input {FIELDS}")), &events(3), "large");
 }
+
+#[test]
+fn a_table_that_also_holds_replaced_files_is_refused() {
+    for marker in ["_delta_log/0.json", ".hoodie/hoodie.properties", "metadata/v2.metadata.json"] {
+        let folder = Folder::with("lake/orders/data/a.csv", csv(&events(10)));
+        folder.write(&format!("lake/orders/{marker}"), "{}");
+        folder.refuses("disorder lake", &["lake/orders is a Delta, Hudi or Iceberg table"]);
+        assert_eq!(folder.json(&format!("disorder lake/orders/data/*.csv {FIELDS}"))["records"], 10);
+    }
+}

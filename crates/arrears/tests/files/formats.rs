@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::harness::{FIELDS, Folder, assert_disorder, csv, events, json_lines, lines, object, project, succeeded};
 
 /// With `flat/` and `nested/` folders of the same events.
-fn binary_formats() -> Folder {
+pub fn binary_formats() -> Folder {
     let folder = Folder::with("events.jsonl", json_lines(&events(2000)));
     let script = project().join("crates/arrears/tests/files/write_formats.py");
     succeeded(
@@ -16,7 +16,7 @@ fn binary_formats() -> Folder {
     folder
 }
 
-fn files_in(folder: &Folder, name: &str) -> Vec<String> {
+pub fn files_in(folder: &Folder, name: &str) -> Vec<String> {
     let entries = std::fs::read_dir(folder.path(name)).unwrap();
     entries.map(|entry| format!("{name}/{}", entry.unwrap().file_name().display())).collect()
 }

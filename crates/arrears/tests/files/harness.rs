@@ -17,11 +17,16 @@ pub fn project() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
-pub struct Folder(tempfile::TempDir);
+pub struct Folder(tempfile::TempDir, HashMap<String, String>);
 
 impl Folder {
     pub fn new() -> Self {
-        Self(tempfile::tempdir().unwrap())
+        Self(tempfile::tempdir().unwrap(), HashMap::new())
+    }
+
+    /// Sets an environment variable for the commands that follow.
+    pub fn set(&mut self, variable: &str, value: impl Into<String>) {
+        self.1.insert(variable.to_owned(), value.into());
     }
 
     /// A folder with one file.
@@ -48,6 +53,10 @@ impl Folder {
     pub fn pipe(&self, arguments: &str, stdin: &[u8]) -> Output {
         let mut command = Command::new(env!("CARGO_BIN_EXE_arrears"));
         command.args(arguments.split_whitespace().map(|word| word.replace('~', " "))).current_dir(self.0.path());
+        for (variable, _) in std::env::vars().filter(|(variable, _)| variable.starts_with("AWS_")) {
+            command.env_remove(variable);
+        }
+        command.envs(&self.1);
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let mut input = child.stdin.take().unwrap();
         std::thread::scope(|scope| {

@@ -5,6 +5,7 @@ mod compare;
 mod engines;
 mod formats;
 mod harness;
+mod objects;
 mod order;
 mod populations;
 mod profiles;

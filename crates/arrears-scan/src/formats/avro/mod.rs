@@ -213,7 +213,7 @@ impl Inflater {
             _ => return Err(Fault::new(block_too_large())),
         }
         let is_sound = snap::raw::Decoder::new().decompress(data, &mut self.buffer).is_ok()
-            && crc32fast::hash(&self.buffer) == u32::from_be_bytes(*checksum);
+            && crc_fast::crc32_iso_hdlc(&self.buffer) == u32::from_be_bytes(*checksum);
         if is_sound { Ok(&self.buffer) } else { Err(damaged(0)) }
     }
 }

@@ -23,7 +23,7 @@ const QUIET_START: Duration = Duration::from_millis(500);
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
-    /// Files, folders, globs or - for stdin (CSV, TSV, JSON, Parquet or Avro), or kafka://HOST:PORT/TOPIC
+    /// Files, folders, globs, s3://BUCKET/KEY or - for stdin (CSV, TSV, JSON, Parquet or Avro), or kafka://HOST:PORT/TOPIC
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<PathBuf>,
 

@@ -39,9 +39,8 @@ struct EndOfHeading;
 
 impl TopicArgs {
     pub fn open(&self, request: Request) -> anyhow::Result<Source> {
-        let Some(url) =
-            request.sources.iter().filter_map(|source| source.to_str()).find(|source| source.contains("://"))
-        else {
+        let elsewhere = request.sources.iter().filter(|source| !arrears_scan::is_object_url(source));
+        let Some(url) = elsewhere.filter_map(|source| source.to_str()).find(|source| source.contains("://")) else {
             ensure!(self.schema.is_none() && self.max_rate.is_none(), "--schema and --max-rate apply only to a topic");
             return Ok(Source::open(&request)?);
         };

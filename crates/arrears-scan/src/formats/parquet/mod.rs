@@ -1,10 +1,10 @@
 //! Parquet, through Arrow. Only the wanted columns are read.
 
-use std::fs::File;
-use std::io;
+mod stored;
+
+use std::convert::Infallible;
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -15,47 +15,31 @@ use parquet::basic::Type;
 use parquet::file::metadata::ParquetStatisticsPolicy;
 
 use super::arrow::{self, Leaf};
-use super::codec::Codec;
 use super::route::Routes;
 use super::{Table, Target, Task, Tasks};
 use crate::columns::Batch;
 use crate::error::Fault;
-use crate::files::Input;
-use crate::pipeline::lock;
+pub use stored::Stored;
 
 /// A larger row group is shared between tasks, or one thread would have the whole file to itself.
 const TASK_ROWS: usize = 1 << 20;
 
 #[derive(Clone)]
 pub struct ParquetTable<'a> {
-    path: PathBuf,
+    stored: Stored,
     metadata: ArrowReaderMetadata,
     leaves: Arc<[Leaf]>,
     progress: &'a AtomicU64,
 }
 
-pub fn open<'a>(input: &Input, codec: Option<Codec>, progress: &'a AtomicU64) -> Result<ParquetTable<'a>, Fault> {
-    let path = if codec.is_none() && input.size.is_some() { input.path.clone() } else { spooled(input, codec)? };
-    let file = File::open(&path)?;
+pub fn open(stored: Stored, progress: &AtomicU64) -> Result<ParquetTable<'_>, Fault> {
+    let file = stored.footer()?;
     // The writer's Arrow schema would bring back types that differ only in how that program held them.
     let options = ArrowReaderOptions::new()
         .with_skip_arrow_metadata(true)
         .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll);
     let metadata = guarded(|| ArrowReaderMetadata::load(&file, options))?;
-    Ok(ParquetTable { path, leaves: arrow::leaves(metadata.schema().fields()).into(), metadata, progress })
-}
-
-/// Parquet is read from its end, so a stream has to be copied to a file first.
-fn spooled(input: &Input, codec: Option<Codec>) -> io::Result<PathBuf> {
-    let mut spool = lock(&input.spool);
-    if let Some(path) = spool.as_ref() {
-        return Ok(path.to_path_buf());
-    }
-    let uncounted = AtomicU64::new(0);
-    let bytes = input.bytes(false, &uncounted)?;
-    let mut copy = tempfile::NamedTempFile::new()?;
-    io::copy(&mut if let Some(codec) = codec { codec.decoder(bytes)? } else { bytes }, &mut copy)?;
-    Ok(spool.insert(copy.into_temp_path()).to_path_buf())
+    Ok(ParquetTable { stored, leaves: arrow::leaves(metadata.schema().fields()).into(), metadata, progress })
 }
 
 /// The parquet crate panics on some damaged files.
@@ -89,8 +73,10 @@ impl<'a> Table<'a> for ParquetTable<'a> {
 
         let sizes: Vec<_> =
             self.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize).collect();
-        let parts = sizes.into_iter().enumerate().flat_map(|(group, rows)| {
-            let step = rows.div_ceil(rows.div_ceil(TASK_ROWS).max(1)).max(1);
+        // Each task would fetch the whole of its row group.
+        let task_rows = if matches!(self.stored, Stored::Remote(_)) { usize::MAX } else { TASK_ROWS };
+        let parts = sizes.into_iter().enumerate().flat_map(move |(group, rows)| {
+            let step = rows.div_ceil(rows.div_ceil(task_rows).max(1)).max(1);
             (0..rows).step_by(step).map(move |start| (group, start..rows.min(start + step)))
         });
         Ok(Box::new(parts.map(move |(group, rows)| -> Task<'a> {
@@ -155,9 +141,12 @@ impl Part<'_> {
         let group = self.table.metadata.metadata().row_group(self.group);
         let bytes_per_row =
             group.columns().iter().map(|column| column.compressed_size() as f64).sum::<f64>() / group.num_rows() as f64;
-        // A file of its own, because clones of one would share their position.
+        let wanted = group.columns().iter().enumerate().filter(|&(leaf, _)| self.mask.leaf_included(leaf));
+        let ranges =
+            wanted.map(|(_, column)| column.byte_range()).map(|(start, length)| start..start.saturating_add(length));
+        let ranges: Vec<_> = guarded(|| Ok::<_, Infallible>(ranges.collect()))?;
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            File::open(&self.table.path)?,
+            self.table.stored.reader(&ranges)?,
             self.table.metadata.clone(),
         )
         .with_row_groups(vec![self.group])
@@ -169,7 +158,9 @@ impl Part<'_> {
         let (mut reader, mut rows) = (guarded(|| builder.build())?, 0);
         while let Some(records) = guarded(|| reader.next().transpose())? {
             rows += records.num_rows();
-            self.table.progress.fetch_add((bytes_per_row * records.num_rows() as f64) as u64, Ordering::Relaxed);
+            if !matches!(self.table.stored, Stored::Memory(_)) {
+                self.table.progress.fetch_add((bytes_per_row * records.num_rows() as f64) as u64, Ordering::Relaxed);
+            }
             if !emit(arrow::decode(&records, &self.table.leaves, &mut self.routes, self.target)?) {
                 return Ok(());
             }
