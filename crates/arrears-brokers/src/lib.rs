@@ -4,9 +4,15 @@ mod address;
 mod endpoint;
 #[cfg(feature = "kafka")]
 pub mod kafka;
+#[cfg(feature = "nats")]
+pub mod nats;
 #[cfg(feature = "net")]
 pub mod net;
 mod operator;
+#[cfg(feature = "rabbitmq")]
+pub mod rabbitmq;
+#[cfg(feature = "redis")]
+pub mod redis;
 mod selection;
 
 use std::time::Duration;
@@ -38,10 +44,13 @@ pub struct Traffic {
 }
 
 /// Takes snapshots of one cluster. Keep it between polls: it reuses connections and what it has read.
+#[allow(clippy::large_enum_variant, reason = "there is one for each cluster")]
 pub enum Poller {
     /// Apache Kafka.
     #[cfg(feature = "kafka")]
     Kafka(kafka::Poller),
+    /// A kind of broker that has no poller.
+    Unread(Selection),
 }
 
 impl Poller {
@@ -51,6 +60,7 @@ impl Poller {
         match endpoint.address.scheme {
             #[cfg(feature = "kafka")]
             Scheme::Kafka => Self::Kafka(kafka::Poller::new(endpoint, selection, limits)),
+            _ => Self::Unread(selection),
         }
     }
 
@@ -59,6 +69,7 @@ impl Poller {
         match self {
             #[cfg(feature = "kafka")]
             Self::Kafka(poller) => Self::Kafka(poller.with_lifetimes()),
+            unread => unread,
         }
     }
 
@@ -67,6 +78,7 @@ impl Poller {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(ref mut poller) => poller.poll().await,
+            Self::Unread(_) => Err(Unknown::new(arrears_core::lag::Cause::Unreadable, "this broker cannot be read")),
         }
     }
 
@@ -75,6 +87,7 @@ impl Poller {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(ref poller) => &poller.selection,
+            Self::Unread(ref selection) => selection,
         }
     }
 
@@ -83,6 +96,7 @@ impl Poller {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(ref poller) => poller.traffic(),
+            Self::Unread(_) => Traffic::default(),
         }
     }
 
@@ -91,6 +105,7 @@ impl Poller {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(_) => kafka::REASONS_FOR_ABSENCE,
+            Self::Unread(_) => &[],
         }
     }
 }

@@ -55,5 +55,6 @@ pub fn operator(endpoint: &Endpoint) -> Result<Box<dyn Operator>> {
     match endpoint.address.scheme {
         #[cfg(feature = "kafka")]
         Scheme::Kafka => Ok(Box::new(crate::kafka::ops::Kafka::new(endpoint)?)),
+        _ => anyhow::bail!("only Kafka can be changed"),
     }
 }

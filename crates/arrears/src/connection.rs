@@ -9,7 +9,7 @@ use crate::flags;
 
 #[derive(clap::Args)]
 pub struct Connection {
-    /// A Java client.properties or kcat file with the TLS, SASL and Schema Registry settings
+    /// A file of credentials and TLS settings; for Kafka, a Java client.properties or a kcat file
     #[arg(long, value_name = "FILE", env = "ARREARS_COMMAND_CONFIG", hide_env_values = true)]
     pub command_config: Option<PathBuf>,
 

@@ -1,4 +1,4 @@
-//! Occasional HTTP requests that carry credentials.
+//! HTTP requests that carry credentials.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,9 +6,10 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use arrears_core::words;
 use reqwest::redirect::Policy;
-use reqwest::{Client, RequestBuilder, StatusCode, Url};
+use reqwest::{Client, ClientBuilder, RequestBuilder, StatusCode, Url};
+use rustls::ClientConfig;
 
-use super::tls::Tls;
+use super::tls::{Check, Tls};
 
 const ANSWER_MIB: usize = 8;
 
@@ -24,16 +25,25 @@ impl fmt::Display for Outage {
 
 impl std::error::Error for Outage {}
 
-/// A client that follows no redirect, since one could take its credentials elsewhere.
+/// A client that keeps no connection, since one would belong to the runtime that made it and callers use several.
 pub fn client(tls: Tls, timeout: Duration) -> anyhow::Result<Client> {
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls.build()?)
+    Ok(builder(tls.build()?, timeout).pool_max_idle_per_host(0).build()?)
+}
+
+/// A client that keeps its connections to `url`. With no `tls` it trusts the system, which plain HTTP need not read.
+pub fn keeping(tls: Option<&ClientConfig>, url: &Url, timeout: Duration) -> anyhow::Result<Client> {
+    let check = if url.scheme() == "https" { Check::ChainAndName } else { Check::Nothing };
+    let tls = tls.map_or_else(|| Tls { check, ..Tls::default() }.build(), |tls| Ok(tls.clone()))?;
+    Ok(builder(tls, timeout).build()?)
+}
+
+/// No redirect is followed, since one could take the credentials elsewhere.
+fn builder(tls: ClientConfig, timeout: Duration) -> ClientBuilder {
+    Client::builder()
+        .tls_backend_preconfigured(tls)
         .user_agent(concat!("arrears/", env!("CARGO_PKG_VERSION")))
         .redirect(Policy::none())
         .timeout(timeout)
-        // A kept connection would belong to the runtime that made it, and callers use several.
-        .pool_max_idle_per_host(0);
-    Ok(builder.build()?)
 }
 
 /// Reads the URL that `setting` holds.
@@ -51,11 +61,17 @@ pub fn origin(url: &Url) -> String {
 
 /// Sends a request and reads its answer, up to a cap.
 pub async fn send(request: RequestBuilder) -> anyhow::Result<(StatusCode, Vec<u8>)> {
-    let mut response = request.send().await.map_err(explain)?;
+    let answer = send_up_to(request, ANSWER_MIB).await;
+    answer.map_err(|error| error.downcast().map_or_else(|other| other, |error| explain(error).into()))
+}
+
+/// The same with a cap of the caller's, and with the library's own errors.
+pub async fn send_up_to(request: RequestBuilder, mib: usize) -> anyhow::Result<(StatusCode, Vec<u8>)> {
+    let mut response = request.send().await?;
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(explain)? {
+    while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        ensure!(body.len() <= ANSWER_MIB << 20, "its answer is over {ANSWER_MIB} MiB");
+        ensure!(body.len() <= mib << 20, "its answer is over {mib} MiB");
     }
     Ok((response.status(), body))
 }

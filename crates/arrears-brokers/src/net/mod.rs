@@ -1,8 +1,12 @@
-//! TLS and HTTP as any broker needs them. No error here quotes a key, a password or a URL's credentials.
+//! Settings, sockets, TLS and HTTP as any broker needs them. No error here quotes a key, a password or a URL's credentials.
 
 pub mod http;
 mod identity;
+pub(crate) mod login;
 mod pem;
+pub(crate) mod settings;
+pub(crate) mod socket;
+pub(crate) mod ssl;
 pub mod store;
 pub mod tls;
 mod verifier;

@@ -42,7 +42,7 @@ impl Tls {
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(self.trusted.iter().cloned());
-        if self.trusts_system || self.trusted.is_empty() {
+        if self.check != Check::Nothing && (self.trusts_system || self.trusted.is_empty()) {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         }
         let algorithms = provider.signature_verification_algorithms;

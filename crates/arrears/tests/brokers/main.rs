@@ -1,5 +1,6 @@
 //! Tests against real brokers. `scripts/test` starts them; without one, these tests fail.
 
 mod kafka;
+mod logins;
 mod serve;
 mod support;

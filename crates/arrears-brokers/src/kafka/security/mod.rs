@@ -5,8 +5,6 @@ mod jaas;
 pub(super) mod oauth;
 pub(super) mod sasl;
 mod scram;
-mod settings;
-pub(super) mod ssl;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,7 +13,9 @@ use std::time::Duration;
 use anyhow::bail;
 use rustls::ClientConfig;
 use sasl::Sasl;
-pub(crate) use settings::Settings;
+
+pub(crate) use crate::net::settings::Settings;
+pub(super) use crate::net::ssl;
 
 /// To Java and to kcat alike, quotes and a comment after a value are part of it.
 const BARE: &str = "with no quotes around it or comment after it";
@@ -36,6 +36,7 @@ const SIGNS_OF_SECURITY: &[&str] = &[
 ];
 
 /// How connections to one cluster are encrypted and authenticated.
+#[derive(Default)]
 pub(crate) struct Security {
     pub(super) tls: Option<Arc<ClientConfig>>,
     pub(super) sasl: Option<Sasl>,

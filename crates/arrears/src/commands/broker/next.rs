@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use arrears_brokers::{Address, Scheme};
+use arrears_brokers::Address;
 use arrears_core::lag::{GroupDiagnosis, Partition, Step};
 use arrears_core::time::MINUTE;
 use arrears_core::words::shell_word;
@@ -24,11 +24,11 @@ impl Commands {
     }
 
     pub fn of(url: &str, topics: &[String], command_config: Option<&Path>) -> anyhow::Result<Self> {
-        let address = url.parse().map_err(anyhow::Error::msg)?;
+        let address: Address = url.parse().map_err(anyhow::Error::msg)?;
         let config = command_config.map(|path| shell_word(&path.to_string_lossy()));
         let topics = topics.iter().map(|topic| format!(" --topic={}", shell_word(topic)));
         let flags: String = topics.chain(config.iter().map(|path| format!(" --command-config {path}"))).collect();
-        let url = shell_word(url.trim());
+        let url = shell_word(&address.to_string());
         Ok(Self { address, ours: url.clone() + &flags, url, config })
     }
 
@@ -37,22 +37,22 @@ impl Commands {
         let group = format!("--group={}", shell_word(&group.reading.group.name));
         let place =
             |partition: &Partition| format!("--topic={} --partition {}", shell_word(&partition.topic), partition.index);
-        match (step, self.address.scheme) {
-            (Step::WatchFor(time), _) => format!("arrears diagnose {} {group} --for {}m", self.ours, time / MINUTE),
-            (Step::Follow, _) => format!("arrears lag {} {group} --watch", self.ours),
-            (Step::Inspect(partition), _) => {
+        match step {
+            Step::WatchFor(time) => format!("arrears diagnose {} {group} --for {}m", self.ours, time / MINUTE),
+            Step::Follow => format!("arrears lag {} {group} --watch", self.ours),
+            Step::Inspect(partition) => {
                 let config = self.config.as_ref().map(|path| format!(" --command-config {path}")).unwrap_or_default();
                 let place = shell_word(&format!("{}:{}", partition.topic, partition.index));
                 format!("arrears set-aside {} {group} --topic={place}{config}", self.url)
             }
-            (Step::FindProducer(partition), Scheme::Kafka) => {
+            Step::FindProducer(partition) => {
                 format!(
                     "{} describe-producers {}",
                     self.kafka_tool("transactions", "--command-config"),
                     place(partition)
                 )
             }
-            (Step::DeletePositions(partition), Scheme::Kafka) => format!(
+            Step::DeletePositions(partition) => format!(
                 "{} --delete-offsets {group} --topic={}",
                 self.kafka_tool("consumer-groups", "--command-config"),
                 shell_word(&partition.topic)

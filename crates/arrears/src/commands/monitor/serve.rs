@@ -173,7 +173,7 @@ impl Assembly {
             groups: cluster.groups.iter().map(|group| group.as_str().into()).collect(),
             topics: cluster.topics.iter().chain(&address.topic).map(|topic| topic.as_str().into()).collect(),
         };
-        let resumed = shared.store.resume(name, &address.hosts, &selection)?;
+        let resumed = shared.store.resume(name, &address.sites(), &selection)?;
         let commands = Commands::of(&cluster.url, &cluster.topics, cluster.command_config.as_deref())?;
         let series = Series { compatible: self.series.compatible && address.scheme == Scheme::Kafka, ..self.series };
         let (id, mut recorder) = (resumed.id, Recorder::new(&shared, resumed, name, commands, series));

@@ -48,6 +48,7 @@ impl TopicArgs {
             bail!("a topic must be the only source. To join several, --save each and use `arrears merge`");
         }
         let endpoint = self.connection.endpoint(url)?;
+        ensure!(endpoint.address.scheme == arrears_brokers::Scheme::Kafka, "only a Kafka topic can be a source");
         let topic = endpoint.address.topic.as_deref().context("name the topic, as in kafka://HOST:PORT/TOPIC")?;
         // A receipt time in the payload need not be anywhere near the record's own timestamp.
         let by_offsets = |time: Option<_>| time.filter(|_| request.receipt_time.is_none());

@@ -89,7 +89,7 @@ impl Store {
         let read = || -> anyhow::Result<Option<History>> {
             let Some(store) = Self::existing(&state.locate()?)? else { return Ok(None) };
             let address: Address = url.parse().map_err(anyhow::Error::msg)?;
-            store.recent(&address.hosts, selection)
+            store.recent(&address.sites(), selection)
         };
         read().inspect_err(|error| output::note(&format!("going on without a history: {error:#}"))).ok()?
     }

@@ -1,13 +1,12 @@
 //! A real Kafka, driven by Kafka's own Java clients through `Driver.java`.
 
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpStream;
 use std::process::{Child, ChildStdout, Stdio};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use serde_json::{Value, json};
 
-use super::{Run, arrears, brokers, minutes_ago, unique};
+use super::{Run, arrears, brokers, minutes_ago, port_of, unique};
 
 /// The broker that tests share: `kafka`, or the one that `ARREARS_TEST_KAFKA` names.
 pub fn kafka() -> &'static Kafka {
@@ -29,9 +28,7 @@ pub struct Kafka {
 impl Kafka {
     /// Attaches to a broker that `scripts/brokers` has started.
     pub fn connect(name: &str) -> Self {
-        let address = Run::of(brokers().args(["address", name])).text().trim().to_owned();
-        assert!(TcpStream::connect(&address).is_ok(), "no broker on {address}: run `scripts/brokers up {name}`");
-        Self::at(address)
+        Self::at(format!("127.0.0.1:{}", port_of(name)))
     }
 
     /// Attaches to the broker at `HOST:PORT`.

@@ -3,8 +3,16 @@
 pub mod consumers;
 pub mod http;
 pub mod kafka;
+#[allow(dead_code)]
+pub mod nats;
+#[allow(dead_code)]
+pub mod rabbitmq;
+#[allow(dead_code)]
+pub mod redis;
 
+use std::net::TcpStream;
 use std::process::Command;
+use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -15,6 +23,34 @@ pub const MINUTE_MS: i64 = 60_000;
 /// `scripts/brokers`, ready for its arguments.
 pub fn brokers() -> Command {
     Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/brokers"))
+}
+
+/// The passwords of the users `admin`, `monitor` and `nobody` on RabbitMQ, NATS and Redis.
+pub fn password(user: &str) -> &'static str {
+    match user {
+        "monitor" => "m0nitor-s3cret",
+        "nobody" => "n0body-s3cret",
+        _ => "adm1n-s3cret",
+    }
+}
+
+/// The first port of a broker that `scripts/brokers` has started.
+pub fn port_of(name: &str) -> u16 {
+    let address = Run::of(brokers().args(["address", name])).text().trim().to_owned();
+    assert!(TcpStream::connect(&address).is_ok(), "no broker on {address}: run `scripts/brokers up {name}`");
+    address.rsplit(':').next().unwrap().parse().unwrap()
+}
+
+/// A certificate or key of `rabbitmq`, `nats` or `redis`: `ca.pem`, `client.pem` or `client.key`.
+pub fn key_file(broker: &str, name: &str) -> String {
+    format!("{}/../../.cache/brokers/{broker}/keys/{name}", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Runs a client's future on a runtime that lasts, so that its connections stay alive between calls.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    static RUNTIME: LazyLock<tokio::runtime::Runtime> =
+        LazyLock::new(|| tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
+    RUNTIME.block_on(future)
 }
 
 /// The binary, ready for its arguments.

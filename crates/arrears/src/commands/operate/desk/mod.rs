@@ -76,7 +76,14 @@ impl<'a> Desk<'a> {
     pub fn new(books: Books<'a>, url: &str) -> anyhow::Result<Self> {
         let endpoint = books.flags.connection.endpoint(url)?;
         let mut operator = arrears_brokers::operator(&endpoint)?;
-        Ok(Self { books, cluster: operator.cluster()?, operator, exports: false, url: url.trim().to_owned(), endpoint })
+        Ok(Self {
+            books,
+            cluster: operator.cluster()?,
+            operator,
+            exports: false,
+            url: endpoint.address.to_string(),
+            endpoint,
+        })
     }
 
     pub fn topic_in_url(&self) -> anyhow::Result<Option<Scope>> {

@@ -1,4 +1,4 @@
-//! A Java `client.properties` or kcat file, and the environment.
+//! A file of settings, such as a Java `client.properties` or kcat's, and the environment.
 //!
 //! Any value may be a secret, even by a slip such as a stray backslash. So errors name settings and never quote them.
 
@@ -14,8 +14,19 @@ use crate::net;
 
 const ENVIRONMENT_PREFIX: &str = "ARREARS_KAFKA_";
 /// How the names that matter here begin. Other settings may refer to providers that only their own program has.
-const FAMILIES: &[&str] =
-    &["security.", "sasl.", "ssl.", "https.", "enable.ssl.", "schema.registry.", "basic.", "bearer."];
+const FAMILIES: &[&str] = &[
+    "security.",
+    "sasl.",
+    "ssl.",
+    "https.",
+    "enable.ssl.",
+    "schema.registry.",
+    "basic.",
+    "bearer.",
+    "username",
+    "password",
+    "token",
+];
 const ONLY_IN_JAVA: &[&str] = &["sasl.jaas.config", "ssl.truststore.", "ssl.keystore.key", "ssl.keystore.type"];
 const ONLY_IN_KCAT: &[&str] = &[
     "metadata.broker.list",
@@ -44,12 +55,34 @@ impl Settings {
             Some(path) => Self::read(path).with_context(|| format!("cannot use {}", path.display()))?,
             None => Self::default(),
         };
-        for (name, value) in std::env::vars_os().filter(|_| reads_environment) {
-            if let Some(name) = name.to_string_lossy().strip_prefix(ENVIRONMENT_PREFIX) {
-                settings.set(&name.to_lowercase().replace('_', "."), &value.to_string_lossy());
+        settings.lay_over(reads_environment.then_some(ENVIRONMENT_PREFIX));
+        settings.resolve()
+    }
+
+    /// The same for a file of plain `NAME=VALUE` lines that is ours alone, so that an unknown name is a mistake.
+    pub(crate) fn load_plain(file: Option<&Path>, variables: Option<&str>, known: &[&str]) -> anyhow::Result<Self> {
+        let read = |path| {
+            let text = net::decode(&net::read_file(path)?);
+            for (number, line) in lines(&text) {
+                let name = line.split('=').next().unwrap_or_default().trim();
+                let is_known = known.contains(&name) || name.starts_with("ssl.") || name.starts_with("enable.ssl.");
+                ensure!(is_known, "line {number} sets none of {} and the ssl. settings", known.join(", "));
+            }
+            Self::parse_kcat(&text)
+        };
+        let settings = file.map(|path| read(path).with_context(|| format!("cannot use {}", path.display())));
+        let mut settings = settings.transpose()?.unwrap_or_default();
+        settings.lay_over(variables);
+        settings.resolve()
+    }
+
+    /// Takes in the variables that begin with `prefix`.
+    fn lay_over(&mut self, prefix: Option<&str>) {
+        for (name, value) in std::env::vars_os() {
+            if let Some(name) = prefix.and_then(|prefix| name.to_str()?.strip_prefix(prefix)) {
+                self.set(&name.to_lowercase().replace('_', "."), &value.to_string_lossy());
             }
         }
-        settings.resolve()
     }
 
     fn read(path: &Path) -> anyhow::Result<Self> {
@@ -91,7 +124,7 @@ impl Settings {
         self.set_exactly(name, value.trim());
     }
 
-    pub(super) fn set_exactly(&mut self, name: &str, value: &str) {
+    pub(crate) fn set_exactly(&mut self, name: &str, value: &str) {
         self.0.insert(name.to_owned(), value.to_owned());
     }
 
@@ -147,12 +180,12 @@ impl Settings {
     }
 
     /// Whether the setting is there with no value, which for some has a meaning.
-    pub(super) fn is_blank(&self, name: &str) -> bool {
+    pub(crate) fn is_blank(&self, name: &str) -> bool {
         self.0.get(name).is_some_and(String::is_empty)
     }
 
     /// The settings that begin with `prefix`, without it.
-    pub(super) fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
+    pub(crate) fn under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a str)> {
         self.0.iter().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value.as_str())))
     }
 }

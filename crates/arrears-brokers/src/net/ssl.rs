@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, bail, ensure};
 use rustls::pki_types::CertificateDer;
 
-use super::Settings;
+use super::settings::Settings;
 use crate::net::read_file;
 use crate::net::store::{Access, Store};
 use crate::net::tls::{Check, Tls};
@@ -28,7 +28,7 @@ const UNSUPPORTED: &[(&str, &str)] = &[
 ];
 
 /// Reads the settings whose names begin with `prefix` and `ssl.`.
-pub(in crate::kafka) fn read(settings: &Settings, prefix: &str) -> anyhow::Result<Tls> {
+pub(crate) fn read(settings: &Settings, prefix: &str) -> anyhow::Result<Tls> {
     let scope = Scope { settings, prefix };
     scope.refuse_unsupported()?;
     let access = Access {
@@ -41,7 +41,7 @@ pub(in crate::kafka) fn read(settings: &Settings, prefix: &str) -> anyhow::Resul
 }
 
 /// For a service beside the brokers. With no trust store of its own, it may share their authority or have a public one.
-pub(in crate::kafka) fn or_cluster_trust(mut tls: Tls, settings: &Settings) -> anyhow::Result<Tls> {
+pub(crate) fn or_cluster_trust(mut tls: Tls, settings: &Settings) -> anyhow::Result<Tls> {
     if tls.trusted.is_empty() {
         (tls.trusted, tls.trusts_system) = (Scope { settings, prefix: "" }.trusted()?, true);
     }
@@ -49,7 +49,7 @@ pub(in crate::kafka) fn or_cluster_trust(mut tls: Tls, settings: &Settings) -> a
 }
 
 /// The authorities in the files or text that `names` hold.
-pub(super) fn authorities(settings: &Settings, names: &[&str]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
+pub(crate) fn authorities(settings: &Settings, names: &[&str]) -> anyhow::Result<Vec<CertificateDer<'static>>> {
     Scope { settings, prefix: "" }.certificates(names)
 }
 

@@ -1,0 +1,4 @@
+//! RabbitMQ.
+
+pub mod amqp;
+pub mod client;

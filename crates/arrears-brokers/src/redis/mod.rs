@@ -1,0 +1,3 @@
+//! Redis Streams.
+
+pub mod client;
