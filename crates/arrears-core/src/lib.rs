@@ -8,4 +8,5 @@ pub mod ops;
 pub mod policy;
 pub mod sim;
 pub mod time;
+pub mod typed;
 pub mod words;

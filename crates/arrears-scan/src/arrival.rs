@@ -4,7 +4,7 @@ use arrears_core::disorder::{Names, NotArrivalOrder, Order, Records};
 use arrears_core::time::Micros;
 use arrears_core::words::{excerpt, instant};
 
-use crate::files::Input;
+use crate::origin::Origin;
 use crate::{Error, Result};
 
 /// Records with what orders them.
@@ -83,13 +83,14 @@ impl ReceiptKeys {
     }
 }
 
-pub fn refusal(evidence: NotArrivalOrder, inputs: &[Input], names: &Names, is_partitioned: bool) -> Error {
+pub fn refusal(evidence: NotArrivalOrder, origin: &Origin, names: &Names, is_partitioned: bool) -> Error {
+    let name = |file| origin.part_name(Some(file));
     let problem = match evidence {
-        NotArrivalOrder::NewestFirst { file } => format!("{}: the newest records come first", inputs[file].name),
+        NotArrivalOrder::NewestFirst { file } => format!("{}: the newest records come first", name(file)),
         NotArrivalOrder::Overlap { earlier, later, partition, reached } => format!(
             "{} overlaps {} in time{}: its records start well before {}, where that file stopped",
-            inputs[later].name,
-            inputs[earlier].name,
+            name(later),
+            name(earlier),
             if is_partitioned {
                 format!(" on partition `{}`", excerpt(&names.partitions.name(partition)))
             } else {

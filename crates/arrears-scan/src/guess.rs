@@ -1,6 +1,6 @@
 //! Which fields hold the times, when the user named none.
 
-use arrears_core::words::{excerpt, shell_word};
+use arrears_core::words::excerpt;
 
 use crate::sample::Values;
 use crate::time::Convention;
@@ -71,14 +71,13 @@ fn last_step(name: &str) -> &str {
 fn choices(candidates: &[&(String, Values)], event: &str, receipt: Option<&str>, request: &Request) -> String {
     let listed: String =
         candidates.iter().map(|(name, values)| format!("\n  {}  ({})", excerpt(name), excerpt(&values[0]))).collect();
-    let receipt = match receipt {
-        Some(name) => format!(" --receipt-time {}", shell_word(name)),
-        None if request.receipt_time.is_some() => String::new(),
-        None => "\nIf another is when each record was received, add it as --receipt-time.".to_owned(),
+    let example = format!("{} {}", request.command, request.time_flags(event, receipt));
+    let hint = match (receipt, &request.receipt_time) {
+        (None, None) => "\nIf another is when each record was received, add it as --receipt-time.",
+        _ => "",
     };
     format!(
-        "say which field holds event time: the moment that the producer stamped. These hold times:{listed}\nFor example:\n  {} --event-time {}{receipt}",
-        request.command,
-        shell_word(event),
+        "say which field holds event time: the moment that the producer stamped. These hold times:{listed}\nFor example:\n  {}{hint}",
+        example.trim_start(),
     )
 }

@@ -13,11 +13,11 @@ const HOPELESS_UNREADABLE: u64 = 1_000_000;
 
 pub struct Intake<'s> {
     source: &'s Source,
-    records: u64,
-    unselected: u64,
+    pub records: u64,
+    pub unselected: u64,
     pub skipped: Skipped,
     /// For each field of the plan, whether any record had it.
-    present: Vec<bool>,
+    pub present: Vec<bool>,
 }
 
 impl<'s> Intake<'s> {
@@ -56,6 +56,7 @@ impl<'s> Intake<'s> {
         if self.taken() + self.unselected == 0 {
             return Err(Error(match self.source.origin {
                 Origin::Files(_) => format!("{name}: it is empty, with no records. Check that the export finished"),
+                Origin::Frame(_) => format!("{name}: it is empty, with no records"),
                 Origin::Topic(_) => {
                     format!("{name}: it is empty, or has no committed records between --since and --until")
                 }

@@ -12,6 +12,8 @@ pub const LABEL_BYTES: usize = 4 << 10;
 pub const SCHEMA_FIELDS: usize = 100_000;
 /// How far into a pipe we look for what its times mean, since that part has to be kept.
 pub const PIPE_PREVIEW_BYTES: usize = 32 << 20;
+/// The same for a stream of Arrow batches.
+pub const STREAM_PREVIEW_ROWS: usize = 100_000;
 
 /// The message for a record past [`RECORD_BYTES`].
 pub fn record_too_large() -> String {

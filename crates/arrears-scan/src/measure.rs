@@ -48,11 +48,11 @@ impl From<Error> for Stop {
     }
 }
 
-type Report<'r> = &'r (dyn Fn(Progress) + Sync);
+pub type Report<'r> = &'r (dyn Fn(Progress) + Sync);
 
 impl Source {
     /// Measures every record. `new` is called again if the first attempt finds that the source has to be sorted.
-    pub fn measure<M: Measure + Send>(&self, new: impl Fn() -> M, report: Report<'_>) -> Result<Scanned<M>> {
+    pub(crate) fn measure<M: Measure + Send>(&self, new: impl Fn() -> M, report: Report<'_>) -> Result<Scanned<M>> {
         // A pipe cannot be read a second time, and a topic's partitions never come interleaved by receipt.
         if !self.has_order_key() || (self.method.order != Order::Offset && self.origin.size().is_some()) {
             match self.stream(new(), report) {
@@ -65,9 +65,9 @@ impl Source {
     }
 
     /// Whether the order holds across partitions, as far as can be told before reading.
-    pub fn may_be_interleaved(&self) -> bool {
+    pub(crate) fn may_be_interleaved(&self) -> bool {
         match &self.origin {
-            Origin::Files(_) => !self.is_order_assumed,
+            Origin::Files(_) | Origin::Frame(_) => !self.is_order_assumed,
             Origin::Topic(table) => self.has_order_key() || table.topic.partitions() == 1,
         }
     }
@@ -75,17 +75,16 @@ impl Source {
     /// Whether records are put in order by a value of theirs, and not simply taken as they come.
     fn has_order_key(&self) -> bool {
         match &self.origin {
-            Origin::Files(_) => self.method.order != Order::File,
+            Origin::Files(_) | Origin::Frame(_) => self.method.order != Order::File,
             Origin::Topic(table) => self.method.receipt_time.is_some() && table.topic.partitions() > 1,
         }
     }
 
     fn stream<M: Measure + Send>(&self, measure: M, report: Report<'_>) -> std::result::Result<Scanned<M>, Stop> {
         let (mut ordered, mut last_key) = (self.ordered(measure), Micros::MIN);
-        let mut check = self.is_order_assumed.then(|| FileOrderCheck::new(self.origin.files().len()));
-        let refusal = |evidence, names: &Names| {
-            arrival::refusal(evidence, self.origin.files(), names, self.method.partition.is_some())
-        };
+        let mut check = self.is_order_assumed.then(|| FileOrderCheck::new(self.origin.files().len().max(1)));
+        let refusal =
+            |evidence, names: &Names| arrival::refusal(evidence, &self.origin, names, self.method.partition.is_some());
         let mut names = Names::new(self.method.by.len());
         let intake = self.pass(&mut names, report, |file, keyed, names| {
             if self.has_order_key() && !continues_in_order(keyed.keys(), &mut last_key) {
@@ -104,16 +103,31 @@ impl Source {
     }
 
     fn sort<M: Measure + Send>(&self, measure: M, report: Report<'_>) -> Result<Scanned<M>> {
+        let mut ordered = self.ordered(measure);
+        let (skipped, names) = self.sorted(report, Intake::finish, |keyed, _| {
+            ordered.push(keyed);
+            Ok(())
+        })?;
+        Ok(ordered.finish(names, skipped, true))
+    }
+
+    /// Reads everything and lets `judge` refuse it. Then hands it to `take` in order of key.
+    pub(crate) fn sorted<'s, T>(
+        &'s self,
+        report: Report<'_>,
+        judge: impl FnOnce(Intake<'s>) -> Result<T>,
+        mut take: impl FnMut(&Keyed, &Names) -> Result<()> + Send,
+    ) -> Result<(T, Names)> {
         let mut sorter = Sorter::new(RowLayout {
             is_keyed_by_receipt: self.method.order == Order::Receipt,
             has_receipt: self.method.receipt_time.is_some(),
             by_fields: self.method.by.len(),
         });
         let mut receipt_keys = match &self.origin {
-            Origin::Files(_) => None,
+            Origin::Files(_) | Origin::Frame(_) => None,
             Origin::Topic(table) => Some(ReceiptKeys::new(table.topic.partitions())),
         };
-        let (mut ordered, mut total, mut done) = (self.ordered(measure), 0, 0);
+        let (mut total, mut done) = (0, 0);
         let mut names = Names::new(self.method.by.len());
         let intake = self.pass(&mut names, report, |part, mut keyed, _| {
             if let Some(receipt_keys) = &mut receipt_keys {
@@ -122,15 +136,17 @@ impl Source {
             total += keyed.records.len() as u64;
             sorter.push(&keyed).map_err(spill_failed)
         })?;
-        let skipped = intake.finish()?;
+        let judged = judge(intake)?;
         names.partitions.close();
-        let measure_sorted = |keyed: Keyed| {
+        let mut outcome = Ok(());
+        let take_sorted = |keyed: Keyed| {
             done += keyed.records.len() as u64;
-            ordered.push(&keyed);
             report(Progress::Sorting(done, total));
+            outcome = self.interrupt.check().and_then(|()| take(&keyed, &names));
+            outcome.is_ok().then_some(()).ok_or(io::ErrorKind::Interrupted.into())
         };
-        sorter.drain(self.threads, measure_sorted).map_err(spill_failed)?;
-        Ok(ordered.finish(names, skipped, true))
+        let drained = sorter.drain(self.threads, take_sorted).map_err(spill_failed);
+        outcome.and(drained).map(|()| (judged, names))
     }
 
     /// Reads everything once, as it is stored.
@@ -144,9 +160,10 @@ impl Source {
         let size = self.origin.size();
         Reading { origin: &self.origin, plan: &self.plan, threads: self.threads, progress: &progress }.run(
             |batch, place| {
+                self.interrupt.check()?;
                 let read = progress.load(Ordering::Relaxed);
                 report(match &self.origin {
-                    Origin::Files(_) => Progress::Reading(read, size),
+                    Origin::Files(_) | Origin::Frame(_) => Progress::Reading(read, size),
                     Origin::Topic(_) => Progress::Fetching(read, size.unwrap_or(read)),
                 });
                 intake.count(&batch, place, read)?;

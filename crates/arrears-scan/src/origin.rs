@@ -1,20 +1,21 @@
 //! Where a source's records come from.
 
 use crate::files::Input;
-use crate::formats::TopicTable;
+use crate::formats::{Frame, TopicTable};
 
 pub enum Origin {
     /// At least one.
     Files(Vec<Input>),
     Topic(Box<TopicTable>),
+    Frame(Frame),
 }
 
 impl Origin {
-    /// The files, which a topic has none of.
+    /// The files, which a topic or a frame has none of.
     pub fn files(&self) -> &[Input] {
         match self {
             Self::Files(inputs) => inputs,
-            Self::Topic(_) => &[],
+            Self::Topic(_) | Self::Frame(_) => &[],
         }
     }
 
@@ -32,14 +33,16 @@ impl Origin {
             (Self::Files(inputs), _) => inputs[part.unwrap_or(0)].name.clone(),
             (Self::Topic(table), Some(partition)) => format!("{}, partition {partition}", table.topic.name()),
             (Self::Topic(table), None) => table.topic.name().to_owned(),
+            (Self::Frame(_), _) => "the data".to_owned(),
         }
     }
 
-    /// How much there is to read, in bytes or in offsets, unless some of it is a pipe.
+    /// How much there is to read, in bytes, offsets or rows, unless some of it can be read only once.
     pub fn size(&self) -> Option<u64> {
         match self {
             Self::Files(inputs) => inputs.iter().map(|input| input.size).sum(),
             Self::Topic(table) => Some(table.topic.offsets()),
+            Self::Frame(frame) => frame.rows(),
         }
     }
 }

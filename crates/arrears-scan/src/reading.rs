@@ -57,7 +57,13 @@ impl Reading<'_> {
         let values_of =
             |input: &Input| self.plan.fields.iter().map(|wanted| input.folder_value(&wanted.name)).collect::<Vec<_>>();
         let folder_values: Vec<_> = self.origin.files().iter().map(values_of).collect();
+        let no_values = vec![None; self.plan.fields.len()];
         let jobs: Jobs<'_> = match self.origin {
+            Origin::Frame(frame) => {
+                let tasks = frame.tasks(Target { plan: self.plan, folder_values: &no_values });
+                let tasks = tasks.unwrap_or_else(|fault| Box::new(std::iter::once(formats::failing(fault))));
+                announced(Event::Opened { part: None, start: frame.start() }, tasks)
+            }
             Origin::Files(_) => {
                 let targets = folder_values.iter().map(|values| Target { plan: self.plan, folder_values: values });
                 Box::new(targets.enumerate().flat_map(|(file, target)| self.jobs(file, target)))
@@ -97,11 +103,7 @@ impl Reading<'_> {
             return Box::new(std::iter::once(whole_file));
         }
         let (opened, tasks) = self.open(file, target);
-        let announce: Job<'j, Event> = Box::new(move |emit| _ = emit(opened, 0));
-        Box::new(
-            std::iter::once(announce)
-                .chain(tasks.map(|task| -> Job<'j, Event> { Box::new(move |emit| _ = perform(task, emit)) })),
-        )
+        announced(opened, tasks)
     }
 
     fn open<'j>(&'j self, file: usize, target: Target<'j>) -> (Event, Tasks<'j>) {
@@ -113,6 +115,13 @@ impl Reading<'_> {
             opened.unwrap_or_else(|fault| (("", 0), Box::new(std::iter::once(formats::failing(fault)))));
         (Event::Opened { part: Some(file), start }, tasks)
     }
+}
+
+/// A job for each task, after one that says what was opened.
+fn announced<'j>(opened: Event, tasks: Tasks<'j>) -> Jobs<'j> {
+    let announce: Job<'j, Event> = Box::new(move |emit| _ = emit(opened, 0));
+    let tasks = tasks.map(|task| -> Job<'j, Event> { Box::new(move |emit| _ = perform(task, emit)) });
+    Box::new(std::iter::once(announce).chain(tasks))
 }
 
 /// Returns whether to go on.

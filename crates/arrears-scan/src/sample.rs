@@ -10,7 +10,7 @@ use crate::origin::Origin;
 use crate::plan::Plan;
 use crate::reading::Reading;
 use crate::time::{Convention, is_blank};
-use crate::{Error, Result};
+use crate::{Error, Interrupt, Result};
 
 const MAX_VALUES: usize = 200;
 /// How many fields are looked into, when none was named.
@@ -36,6 +36,7 @@ pub fn fields(origin: &Origin, known_field: Option<&str>) -> Result<Vec<String>>
     let (input, progress) = match origin {
         Origin::Files(inputs) => (&inputs[0], AtomicU64::new(0)),
         Origin::Topic(table) => return Ok(table.fields()),
+        Origin::Frame(frame) => return Ok(frame.fields()),
     };
     let table = formats::open(input, Opening { known_field, is_preview: true, progress: &progress });
     let mut fields = table.map_err(|fault| Error(format!("{}: {}", input.name, fault.message)))?.fields();
@@ -76,7 +77,7 @@ fn first_batch(origin: &Origin, names: &[String]) -> Vec<Values> {
 }
 
 /// Enough values of each time field to settle its convention. A file of the 4th of March is read on to the 13th.
-pub fn times(origin: &Origin, names: &[String], has_pattern: bool) -> Vec<Values> {
+pub fn times(origin: &Origin, names: &[String], has_pattern: bool, interrupt: &Interrupt) -> Vec<Values> {
     let mut found = vec![Values::new(); names.len()];
     let is_undecided = |values: &Values| {
         !has_pattern
@@ -91,7 +92,7 @@ pub fn times(origin: &Origin, names: &[String], has_pattern: bool) -> Vec<Values
                 values.extend(more.find(|value| Convention::proves_day_order(value)));
             }
         }
-        found.iter().all(|values| !values.is_empty() && !is_undecided(values))
+        found.iter().all(|values| !values.is_empty() && !is_undecided(values)) || interrupt.check().is_err()
     });
     found
 }

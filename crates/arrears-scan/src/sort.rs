@@ -153,14 +153,11 @@ impl Sorter {
         }
     }
 
-    /// Hands over every record, in order.
-    pub fn drain(mut self, threads: usize, mut consume: impl FnMut(Keyed) + Send) -> io::Result<()> {
+    /// Hands over every record, in order, until `consume` fails.
+    pub fn drain(mut self, threads: usize, mut consume: impl FnMut(Keyed) -> io::Result<()> + Send) -> io::Result<()> {
         let layout = self.layout;
         if self.runs.is_empty() {
-            return layout.in_order(&self.rows, |sorted| {
-                consume(layout.unpack(sorted));
-                Ok(())
-            });
+            return layout.in_order(&self.rows, |sorted| consume(layout.unpack(sorted)));
         }
         self.spill()?;
         let mut merge = Merge::new(self.spilled()?.0, &self.runs, layout.words());
@@ -175,7 +172,7 @@ impl Sorter {
                 Err(error) => _ = emit(Err(error), 0),
             })
         });
-        pipeline::run(threads, jobs, |keyed| keyed.map(&mut consume))
+        pipeline::run(threads, jobs, |keyed| keyed.and_then(&mut consume))
     }
 }
 
@@ -254,7 +251,10 @@ mod tests {
             let mut sorter = Sorter { run_words, ..Sorter::new(RowLayout { is_keyed_by_receipt: false, has_receipt: true, by_fields: 2 }) };
             rows.chunks(777).try_for_each(|rows| sorter.push(&keyed(rows))).unwrap();
             let mut sorted = Records::default();
-            sorter.drain(3, |keyed| sorted.extend(&keyed.records, 0..keyed.records.len())).unwrap();
+            sorter.drain(3, |keyed| {
+                sorted.extend(&keyed.records, 0..keyed.records.len());
+                Ok(())
+            }).unwrap();
             rows.sort_by_key(|&(key, _)| key);
             prop_assert!(sorted == keyed(&rows).records);
         }

@@ -2,20 +2,21 @@
 
 use std::num::NonZeroUsize;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{self, Path, PathBuf};
 
 use arrears_core::disorder::{Method, Order};
 use arrears_core::message::{STAMP, Topic};
 use arrears_core::time::Micros;
-use arrears_core::words::{excerpt, shell_word};
+use arrears_core::words::excerpt;
+use jiff::tz::TimeZone;
 
 use crate::files;
-use crate::formats::{BROKER_TIME, PARTITION, Part, TopicTable};
+use crate::formats::{BROKER_TIME, Frame, PARTITION, Part, TopicTable};
 use crate::origin::Origin;
 use crate::plan::{Plan, Wanted};
 use crate::sample::{self, Values};
 use crate::time::Convention;
-use crate::{Error, Request, Result, TimeFormat, arrival, field, guess};
+use crate::{Error, Interrupt, Request, Result, TimeFormat, arrival, field, guess};
 
 /// More threads than this would only wait for the one that folds, and each holds buffers.
 const MAX_THREADS: usize = 16;
@@ -27,6 +28,8 @@ pub struct Source {
     pub(crate) origin: Origin,
     pub(crate) plan: Plan,
     pub(crate) threads: usize,
+    pub(crate) zone: TimeZone,
+    pub(crate) interrupt: Interrupt,
     /// Whether file order was assumed, and so must be checked.
     pub(crate) is_order_assumed: bool,
     /// The fields and order that will be used.
@@ -40,11 +43,22 @@ impl Source {
     pub fn open(request: &Request) -> Result<Self> {
         let mut notes = Vec::new();
         let origin = Origin::Files(files::expand(&request.sources, &mut notes)?);
+        Self::open_stored(origin, request, notes)
+    }
+
+    /// Looks at a frame's first records. Its rows count as one file's.
+    pub fn open_frame(frame: Frame, request: &Request) -> Result<Self> {
+        Self::open_stored(Origin::Frame(frame), request, Vec::new())
+    }
+
+    fn open_stored(origin: Origin, request: &Request, mut notes: Vec<String>) -> Result<Self> {
         let (event_time, receipt_time) = time_fields(request, &origin, &mut notes)?;
         let order = arrival::order(request.order.as_deref(), &event_time, receipt_time.as_deref())?;
         let is_order_assumed = receipt_time.is_none() && request.order.is_none();
         let partition = match &request.partition {
-            None => unnamed_partition(&sample::fields(&origin, Some(&event_time))?, is_order_assumed, &mut notes),
+            None => {
+                unnamed_partition(&sample::fields(&origin, Some(&event_time))?, request, is_order_assumed, &mut notes)
+            }
             named => named.clone(),
         };
         let select = selection(request, receipt_time.is_some())?;
@@ -89,20 +103,42 @@ impl Source {
         let threads =
             request.threads.map_or(if is_remote { cores.max(REMOTE_THREADS) } else { cores }, NonZeroUsize::get);
         let plan = Plan { fields: wanted(&method, request, &origin), select, is_sample: false };
-        Self { origin, plan, threads: threads.min(MAX_THREADS), is_order_assumed: false, method, notes: Vec::new() }
+        Self {
+            origin,
+            plan,
+            threads: threads.min(MAX_THREADS),
+            zone: request.zone.clone(),
+            interrupt: request.interrupt.clone(),
+            is_order_assumed: false,
+            method,
+            notes: Vec::new(),
+        }
     }
 
-    /// Whether `path` is one of the files, under any name.
-    pub fn includes(&self, path: &Path) -> bool {
-        let is = |other: &Path| {
-            self.origin.files().iter().any(|input| input.path.canonicalize().is_ok_and(|input| input == other))
-        };
-        path.canonicalize().is_ok_and(|path| is(&path))
+    /// The files that it reads.
+    pub fn files(&self) -> SourceFiles {
+        SourceFiles(self.origin.files().iter().filter_map(|input| path::absolute(&input.path).ok()).collect())
     }
 
     /// The source in a few words, for messages.
     pub fn name(&self) -> String {
         self.origin.name()
+    }
+}
+
+/// The files of a source, which no output may replace.
+#[derive(Debug, Clone, Default)]
+pub struct SourceFiles(Vec<PathBuf>);
+
+impl SourceFiles {
+    /// Refuses a path that is one of them, under any name.
+    pub fn check_output(&self, path: &Path) -> Result<()> {
+        let is = |output: &Path| self.0.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output));
+        if path.canonicalize().is_ok_and(|output| is(&output)) {
+            let path = files::shown(path);
+            return Err(Error(format!("{path} is part of the source, and would be overwritten. Choose another name")));
+        }
+        Ok(())
     }
 }
 
@@ -115,18 +151,25 @@ fn time_fields(request: &Request, origin: &Origin, notes: &mut Vec<String>) -> R
     }
     let (event_time, receipt_time) =
         guess::times(&sample::everything(origin, request.receipt_time.as_deref())?, request)?;
-    let receipt = receipt_time.as_ref().map(|name| format!(" --receipt-time {}", shell_word(name))).unwrap_or_default();
-    notes.push(format!("Going by the field names: --event-time {}{receipt}", shell_word(&event_time)));
+    notes.push(format!("Going by the field names: {}", request.time_flags(&event_time, receipt_time.as_deref())));
     Ok((event_time, receipt_time.or_else(|| request.receipt_time.clone())))
 }
 
 /// A dump of a topic has its partitions one after another or in bursts, so one front over them all would be wrong.
-fn unnamed_partition(fields: &[String], is_order_assumed: bool, notes: &mut Vec<String>) -> Option<String> {
+fn unnamed_partition(
+    fields: &[String],
+    request: &Request,
+    is_order_assumed: bool,
+    notes: &mut Vec<String>,
+) -> Option<String> {
     let name = fields.iter().find(|name| field::matches_whole("partition", name.as_bytes()).is_some())?;
     notes.push(match is_order_assumed {
         true => format!("Taking the field `{}` as the partition.", excerpt(name)),
         false => {
-            format!("All records share one front. For a front on each partition, add --partition {}", shell_word(name))
+            format!(
+                "All records share one front. For a front on each partition, add {}",
+                (request.spell_flags)(&[("--partition", name)])
+            )
         }
     });
     is_order_assumed.then(|| name.clone())
@@ -160,7 +203,7 @@ fn wanted(method: &Method, request: &Request, origin: &Origin) -> Vec<Wanted> {
     }
     let names: Vec<_> = times.iter().map(|(name, _)| name.clone()).collect();
     let has_pattern = request.time_formats.iter().any(|format| matches!(format, TimeFormat::Pattern(_)));
-    let samples = sample::times(origin, &names, has_pattern);
+    let samples = sample::times(origin, &names, has_pattern, &request.interrupt);
     let formats = assign_formats(&request.time_formats, &samples);
 
     let times = times.into_iter().zip(&samples).zip(formats).map(|(((name, flag), values), format)| {
@@ -169,11 +212,10 @@ fn wanted(method: &Method, request: &Request, origin: &Origin) -> Vec<Wanted> {
     });
     let label = |flag, is_required| move |name: &String| Wanted { name: name.clone(), flag, time: None, is_required };
     // A breakdown field may have been added since the older files were written.
-    let labels = method
-        .partition
-        .iter()
-        .map(label("--partition", true))
-        .chain(method.by.iter().map(label("--by", origin.files().len() == 1)));
+    let labels =
+        method.partition.iter().map(label("--partition", true)).chain(
+            method.by.iter().map(label("--by", origin.files().len() <= 1 && !matches!(origin, Origin::Topic(_)))),
+        );
     times.chain(labels).collect()
 }
 

@@ -82,6 +82,17 @@ impl Document {
         }
     }
 
+    /// Passes every sentence through `reword`. Tables, charts and code stay as they are.
+    pub fn reword(&mut self, reword: impl Fn(&str) -> String) {
+        for block in self.0.iter_mut().flat_map(|(_, blocks)| blocks) {
+            match block {
+                Block::Lead(text) | Block::Text(text) => *text = reword(text),
+                Block::List(items) => items.iter_mut().for_each(|item| *item = reword(item)),
+                _ => {}
+            }
+        }
+    }
+
     /// For a terminal.
     pub fn text(&self) -> String {
         let section = |(heading, blocks): &(String, Vec<Block>)| {

@@ -12,6 +12,9 @@ use crate::time::Micros;
 /// How many values a breakdown keeps apart.
 pub const MAX_VALUES: usize = 10_000;
 
+/// The name of all other values together.
+pub const OVERFLOW: &str = "(overflow)";
+
 /// A histogram for each value of a field.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Breakdown {
@@ -54,7 +57,7 @@ impl Breakdown {
 
     /// Every value and the overflow, by p99, then maximum, then records out of order.
     pub fn worst_first(&self) -> Vec<Segment<'_>> {
-        let mut overflow_name = "(overflow)".to_owned();
+        let mut overflow_name = OVERFLOW.to_owned();
         while self.values.contains_key(&overflow_name) {
             overflow_name = format!("({overflow_name})");
         }

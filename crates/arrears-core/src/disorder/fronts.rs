@@ -18,6 +18,13 @@ impl Fronts {
         *front - event
     }
 
+    /// Lets a partition's front start afresh with its next record.
+    pub fn forget(&mut self, partition: u32) {
+        if let Some(front) = self.0.get_mut(partition as usize) {
+            *front = Micros::MIN;
+        }
+    }
+
     #[cold]
     fn open(&mut self, partition: u32, event: Micros) {
         self.0.resize(partition as usize, Micros::MIN);

@@ -1,8 +1,30 @@
 //! One profile from several.
 
-use super::{FutureDated, Histogram, Implausible, MethodDiffers, Profile, Span};
+use super::future::AHEAD_OF_RECEIPT;
+use super::{Breakdown, FutureDated, Histogram, Implausible, MethodDiffers, Profile, Span};
 
 impl Profile {
+    /// One profile from several, each with its name for a message.
+    pub fn merge_all(mut named: Vec<(String, Self)>) -> Result<Self, String> {
+        // In order of time, so that a day that falls between two others is not taken to overlap them.
+        named.sort_by_key(|(_, profile)| profile.span.map(|span| span.first));
+        let mut named = named.into_iter();
+        let (first, mut merged) = named.next().ok_or("name at least one profile")?;
+        for (name, profile) in named {
+            merged.merge(profile).map_err(|differs| format!("cannot merge {first} and {name}: {differs}"))?;
+        }
+        Ok(merged)
+    }
+
+    /// For a source whose partitions were measured in separate groups: leaves out what depends on that grouping.
+    pub fn drop_figures_across_partitions(&mut self) {
+        self.merged = None;
+        // A fast clock is told by the records around it, unless every record far ahead of its receipt was taken for one.
+        let far_ahead = self.ahead.buckets().into_iter().filter(|bucket| bucket.low > AHEAD_OF_RECEIPT);
+        let far_ahead: u64 = far_ahead.map(|bucket| bucket.count).sum();
+        self.future_dated.take_if(|found| self.transit.is_none() || found.records < far_ahead);
+    }
+
     /// Adds the records of a profile that was measured the same way.
     ///
     /// For disjoint partitions this equals one pass over both, less [`merged`](Self::merged) where they cover the same
@@ -23,7 +45,7 @@ impl Profile {
         self.partitions.merge(other.partitions);
         for (field, breakdown) in other.method.by.iter().zip(other.by) {
             if let Some(position) = self.method.position_of(field) {
-                self.by[position].merge(breakdown);
+                merge_values(&mut self.by[position], breakdown);
             }
         }
         self.hours_of_week.iter_mut().zip(&other.hours_of_week).for_each(|(ours, theirs)| ours.merge(theirs));
@@ -59,6 +81,27 @@ impl Profile {
             without: Histogram::sum(without),
         })
     }
+}
+
+/// A value that one side has and the other may hold in its overflow would be short of records, so it joins the overflow.
+fn merge_values(ours: &mut Breakdown, mut theirs: Breakdown) {
+    fn keep_whole(side: &mut Breakdown, other: &Breakdown) {
+        side.values.retain(|value, histogram| {
+            let is_whole = other.values.contains_key(value);
+            if !is_whole {
+                side.overflow.merge(histogram);
+            }
+            is_whole
+        });
+    }
+    let (ours_overflows, theirs_overflows) = (ours.overflow.count() > 0, theirs.overflow.count() > 0);
+    if theirs_overflows {
+        keep_whole(ours, &theirs);
+    }
+    if ours_overflows {
+        keep_whole(&mut theirs, ours);
+    }
+    ours.merge(theirs);
 }
 
 fn both(ours: Option<Histogram>, theirs: Option<Histogram>) -> Option<Histogram> {

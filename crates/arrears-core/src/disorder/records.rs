@@ -105,14 +105,22 @@ impl Names {
     }
 }
 
+/// What a partition or a breakdown value is listed under: itself without outer spaces, or [`NONE`].
+#[inline]
+pub fn value_name(value: &[u8]) -> &[u8] {
+    match value.trim_ascii() {
+        [] => NONE.as_bytes(),
+        name => name,
+    }
+}
+
 fn renumber(Labels { values, mut codes }: Labels, mut id_of: impl FnMut(&[u8]) -> u32) -> Vec<u32> {
     const UNSEEN: u32 = u32::MAX;
     let mut ids = vec![UNSEEN; values.len()];
     for code in &mut codes {
         let id = &mut ids[*code as usize];
         if *id == UNSEEN {
-            let name = values.get(*code).trim_ascii();
-            *id = id_of(if name.is_empty() { NONE.as_bytes() } else { name });
+            *id = id_of(value_name(values.get(*code)));
         }
         *code = *id;
     }

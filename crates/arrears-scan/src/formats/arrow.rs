@@ -5,7 +5,10 @@ use arrears_core::time::{DAY, Micros};
 use arrears_core::words::excerpt;
 use arrow_array::cast::AsArray;
 use arrow_array::types::{self, ArrowPrimitiveType};
-use arrow_array::{Array, ArrayRef, MapArray, RecordBatch, downcast_integer_array, downcast_temporal_array};
+use arrow_array::{
+    Array, ArrayRef, GenericStringArray, MapArray, OffsetSizeTrait, RecordBatch, StringViewArray,
+    downcast_dictionary_array, downcast_integer_array, downcast_temporal_array,
+};
 use arrow_buffer::{ArrowNativeType, NullBuffer};
 use arrow_schema::{DataType, Fields, TimeUnit};
 use fearless_simd::{Level, dispatch};
@@ -88,9 +91,10 @@ fn fill(route: &mut Route<'_>, array: &dyn Array, nulls: Option<&NullBuffer>, co
         let filled_at_once = match columns.column(field) {
             Column::Time(column) if nulls.is_none() => copy_times(array, column),
             Column::Time(_) => None,
-            Column::Label(column) => {
-                copy_keys(array, nulls, column).or_else(|| copy_small_integers(array, nulls, column))
-            }
+            Column::Label(column) => copy_keys(array, column)
+                .or_else(|| copy_small_integers(array, column))
+                .or_else(|| copy_texts(array, column))
+                .map(|()| mark_nulls(nulls, column)),
         };
         if filled_at_once.is_some() {
             return Some(());
@@ -144,18 +148,19 @@ fn ratio(unit: TimeUnit) -> (i64, i64) {
 }
 
 /// A dictionary's keys serve as codes as they are, unless copying its values would cost more than the rows do.
-fn copy_keys(array: &dyn Array, nulls: Option<&NullBuffer>, column: &mut LabelColumn) -> Option<()> {
-    let dictionary =
-        array.as_dictionary_opt::<types::Int32Type>().filter(|dictionary| dictionary.values().len() <= array.len())?;
-    let value = cell_reader(dictionary.values())?;
-    (0..dictionary.values().len()).for_each(|key| _ = column.define(value(key)));
-    column.labels.codes.extend(dictionary.keys().values().iter().map(|&key| key as u32));
-    mark_nulls(nulls, column);
+fn copy_keys(array: &dyn Array, column: &mut LabelColumn) -> Option<()> {
+    let values = Some(array.as_any_dictionary_opt()?.values()).filter(|values| values.len() <= array.len())?;
+    let value = cell_reader(values)?;
+    (0..values.len()).for_each(|key| _ = column.define(value(key)));
+    downcast_dictionary_array!(
+        array => column.labels.codes.extend(array.keys().values().iter().map(|key| key.as_usize() as u32)),
+        _ => return None
+    );
     Some(())
 }
 
 /// Partition numbers, less the lowest, are codes already.
-fn copy_small_integers(array: &dyn Array, nulls: Option<&NullBuffer>, column: &mut LabelColumn) -> Option<()> {
+fn copy_small_integers(array: &dyn Array, column: &mut LabelColumn) -> Option<()> {
     fn copy<T: ArrowNativeType + Ord + Into<i64>>(values: &[T], column: &mut LabelColumn) -> Option<()> {
         let (lowest, highest) = dispatch!(Level::new(), _ => extremes(values))?;
         let (lowest, highest): (i64, i64) = (lowest.into(), highest.into());
@@ -165,12 +170,41 @@ fn copy_small_integers(array: &dyn Array, nulls: Option<&NullBuffer>, column: &m
         })
     }
     match array.data_type() {
+        DataType::Int8 => copy(array.as_primitive::<types::Int8Type>().values(), column),
+        DataType::Int16 => copy(array.as_primitive::<types::Int16Type>().values(), column),
         DataType::Int32 => copy(array.as_primitive::<types::Int32Type>().values(), column),
         DataType::Int64 => copy(array.as_primitive::<types::Int64Type>().values(), column),
+        DataType::UInt32 => copy(array.as_primitive::<types::UInt32Type>().values(), column),
         _ => None,
-    }?;
-    mark_nulls(nulls, column);
+    }
+}
+
+/// Texts are taken as spans of their buffer, which is the fastest way into a column.
+fn copy_texts(array: &dyn Array, column: &mut LabelColumn) -> Option<()> {
+    fn copy<O: OffsetSizeTrait>(array: &GenericStringArray<O>, column: &mut LabelColumn) {
+        let spans = array.value_offsets().windows(2).map(|ends| ends[0].as_usize()..ends[1].as_usize());
+        spans.for_each(|span| column.push_span(array.value_data(), span));
+    }
+    match array.data_type() {
+        DataType::Utf8 => copy(array.as_string::<i32>(), column),
+        DataType::LargeUtf8 => copy(array.as_string::<i64>(), column),
+        DataType::Utf8View => copy_views(array.as_string_view(), column),
+        _ => return None,
+    }
     Some(())
+}
+
+/// A view of 16 bytes is a length of 4, then the text itself if that fits.
+fn copy_views(array: &StringViewArray, column: &mut LabelColumn) {
+    let bytes = array.views().inner().as_slice();
+    for (row, &view) in array.views().iter().enumerate() {
+        match view as u32 as usize {
+            length @ ..=12 => column.push_span(bytes, 16 * row + 4..16 * row + 4 + length),
+            // The view of a null may point anywhere.
+            _ if array.is_null(row) => column.push(Cell::Null),
+            _ => column.push(Cell::Text(array.value(row).as_bytes())),
+        }
+    }
 }
 
 #[inline(always)]
@@ -235,6 +269,13 @@ fn cell_reader(array: &dyn Array) -> Option<CellReader<'_>> {
         DataType::Decimal128(_, scale) => {
             each::<types::Decimal128Type>(array, move |digits| Cell::decimal(digits, scale.into()))
         }
+        DataType::Decimal64(_, scale) => {
+            each::<types::Decimal64Type>(array, move |digits| Cell::decimal(digits.into(), scale.into()))
+        }
+        DataType::Decimal32(_, scale) => {
+            each::<types::Decimal32Type>(array, move |digits| Cell::decimal(digits.into(), scale.into()))
+        }
+        DataType::Date64 => each::<types::Date64Type>(array, |millis| Cell::Local(millis.saturating_mul(1000))),
         DataType::Date32 => {
             each::<types::Date32Type>(array, |days| Cell::Local(Micros::from(days).saturating_mul(DAY)))
         }

@@ -6,6 +6,7 @@ mod chunks;
 mod codec;
 mod csv;
 mod cursor;
+mod frame;
 mod json;
 mod message;
 mod parquet;
@@ -18,6 +19,7 @@ use std::sync::atomic::AtomicU64;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+pub use frame::Frame;
 pub use json::leaves as json_leaves;
 pub use message::{BROKER_TIME, PARTITION, Part, TopicTable};
 

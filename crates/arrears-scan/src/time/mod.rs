@@ -183,7 +183,7 @@ fn micros_of(offset: Offset) -> Micros {
 }
 
 /// A wall-clock time as microseconds since the epoch's midnight.
-fn wall_of(civil: jiff::civil::DateTime) -> Micros {
+pub fn wall_of(civil: jiff::civil::DateTime) -> Micros {
     civil.duration_since(jiff::civil::date(1970, 1, 1).at(0, 0, 0, 0)).as_nanos().div_euclid(1000) as Micros
 }
 

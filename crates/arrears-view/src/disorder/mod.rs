@@ -1,5 +1,6 @@
 //! Views of a disorder profile.
 
+mod answer;
 mod charts;
 pub mod compare;
 pub mod json;
@@ -7,3 +8,5 @@ pub mod page;
 mod populations;
 pub mod text;
 pub mod wait;
+
+pub use answer::Answer;

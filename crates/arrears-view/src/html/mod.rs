@@ -27,3 +27,9 @@ pub fn page(title: &str, subject: &str, body: &impl Render) -> String {
     };
     markup.into_string()
 }
+
+/// A result for a notebook's cell, with its own style. The two further classes keep MathJax 2 and 3 from reading users'
+/// text as formulas.
+pub fn fragment(body: &impl Render) -> String {
+    html! { style { (PreEscaped(STYLE)) } div.arrears.tex2jax_ignore.mathjax_ignore { (body) } }.into_string()
+}

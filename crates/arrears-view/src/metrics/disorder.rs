@@ -1,12 +1,13 @@
-//! The series of a topic's live disorder. Their labels never come from the records, so their number is fixed.
+//! The series of live disorder, from the monitor or from inside a job.
 
 use arrears_core::disorder::Histogram;
 use arrears_core::monitor::LiveDisorder;
 use arrears_core::time::{DAY, HOUR, MILLISECOND, MINUTE, Micros, SECOND, seconds};
 
-use super::{Labels, Samples};
+use super::{Family, Labels, Samples};
 
-const BOUNDS: [Micros; 16] = [
+/// The upper bounds of the histogram's buckets, before the one that has none.
+pub const BOUNDS: [Micros; 16] = [
     0,
     10 * MILLISECOND,
     100 * MILLISECOND,
@@ -25,14 +26,41 @@ const BOUNDS: [Micros; 16] = [
     DAY,
 ];
 
+/// Records by how far out of order they are.
+#[derive(Debug, Clone, Default)]
+pub struct Delays {
+    /// Those above the bound before and within each of [`BOUNDS`], then those beyond the last.
+    pub records: [u64; BOUNDS.len() + 1],
+    /// Their delays added up.
+    pub sum_seconds: f64,
+}
+
+impl Delays {
+    /// Which of [`records`](Self::records) counts a delay.
+    #[inline]
+    pub fn bucket_of(delay: Micros) -> usize {
+        BOUNDS.partition_point(|&bound| bound < delay)
+    }
+}
+
+impl From<&Histogram> for Delays {
+    fn from(histogram: &Histogram) -> Self {
+        let mut delays = Self::default();
+        for bucket in histogram.buckets() {
+            // A profile's bucket that holds a bound counts as within it, since round delays are common.
+            delays.records[Self::bucket_of(bucket.low)] += bucket.count;
+            delays.sum_seconds += seconds(bucket.low.midpoint(bucket.high)) * bucket.count as f64;
+        }
+        delays.records[0] = histogram.count() - delays.records.iter().sum::<u64>();
+        delays
+    }
+}
+
 impl Samples {
-    /// Adds the series of one topic.
+    /// Adds the series of one topic. Their labels never come from the records, so their number is fixed.
     pub fn add_disorder(&mut self, cluster: &str, topic: &str, live: &LiveDisorder) {
         let one = &[(Labels::default().with("cluster", cluster).with("topic", topic), live)];
-        self.add_histogram(&one[0].0, &live.total());
-        self.each(one, "arrears_disorder_skipped_records_total", "Records with no usable time.", |live| {
-            Some(live.skipped())
-        });
+        self.add_delays(&one[0].0, &Delays::from(&live.total()), live.skipped());
         self.each(
             one,
             "arrears_disorder_drift",
@@ -48,20 +76,31 @@ impl Samples {
         });
     }
 
-    fn add_histogram(&mut self, labels: &Labels, histogram: &Histogram) {
+    /// Adds the disorder of all records, and how many were `skipped`.
+    pub fn add_delays(&mut self, labels: &Labels, delays: &Delays, skipped: u64) {
         let help = "How far each record's event time was behind the newest on its partition.";
-        let family = self.family_of_kind("arrears_disorder_seconds", "histogram", help);
-        let (buckets, all) = (histogram.buckets(), histogram.count());
-        for bound in BOUNDS {
-            // A profile's bucket that holds the bound counts as within it, since round delays are common.
-            let beyond: u64 = buckets.iter().filter(|bucket| bucket.low > bound).map(|bucket| bucket.count).sum();
-            family.add_part("_bucket", &labels.with("le", seconds(bound)), Some(all - beyond));
+        self.family_of_kind("arrears_disorder_seconds", "histogram", help).add_histogram(labels, delays);
+        self.family("arrears_disorder_skipped_records_total", "Records with no usable time.")
+            .add(labels, Some(skipped));
+    }
+
+    /// Adds the disorder of the records that have one value of a breakdown field.
+    pub fn add_delays_by(&mut self, labels: &Labels, field: &str, value: &str, delays: &Delays) {
+        let family =
+            self.family_of_kind("arrears_disorder_by_seconds", "histogram", "Disorder by the value of a field.");
+        family.add_histogram(&labels.with("field", field).with("value", value), delays);
+    }
+}
+
+impl Family {
+    fn add_histogram(&mut self, labels: &Labels, delays: &Delays) {
+        let bounds = BOUNDS.iter().map(|&bound| seconds(bound).to_string()).chain(["+Inf".to_owned()]);
+        let mut within = 0;
+        for (bound, records) in bounds.zip(delays.records) {
+            within += records;
+            self.add_part("_bucket", &labels.with("le", bound), Some(within));
         }
-        family.add_part("_bucket", &labels.with("le", "+Inf"), Some(all));
-        let sum = buckets
-            .iter()
-            .fold(0.0, |sum, bucket| sum + seconds(bucket.low.midpoint(bucket.high)) * bucket.count as f64);
-        family.add_part("_sum", labels, Some(sum));
-        family.add_part("_count", labels, Some(all));
+        self.add_part("_sum", labels, Some(delays.sum_seconds));
+        self.add_part("_count", labels, Some(within));
     }
 }

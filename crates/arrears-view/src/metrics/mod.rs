@@ -7,6 +7,7 @@ mod groups;
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 
+pub use disorder::{BOUNDS, Delays};
 pub use groups::cluster;
 
 /// The media type of [`scrape`].

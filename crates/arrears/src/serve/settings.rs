@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use arrears_core::disorder::Tolerance;
 use arrears_core::policy::Period;
-use arrears_core::time::{MILLISECOND, MINUTE};
-use arrears_scan::TimeFormat;
+use arrears_core::time::MINUTE;
+use arrears_core::typed::percentage;
+use arrears_scan::{TimeFormat, read_zone};
 use bytesize::ByteSize;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer, de};
 
-use crate::commands::source::{percentage, rate, zone};
+use crate::commands::source::rate;
 use crate::connection::period;
 
 pub const DEFAULT_READ_BUDGET: ByteSize = ByteSize::mib(512);
@@ -99,8 +100,7 @@ impl Disorder {
     }
 
     pub fn tolerance(&self) -> Tolerance {
-        let floor = self.floor.map_or(10 * MILLISECOND, |floor| floor.0);
-        Tolerance { relative: self.tolerance.map_or(0.2, |tolerance| tolerance.0), floor }
+        Tolerance::new(self.tolerance.map(|tolerance| tolerance.0), self.floor.map(|floor| floor.0))
     }
 }
 
@@ -130,5 +130,5 @@ spelled!(Interval(Duration), period, Copy);
 spelled!(Size(ByteSize), str::parse::<ByteSize>, Copy);
 spelled!(Rate(NonZeroU64), rate, Copy);
 spelled!(Percentage(f64), percentage, Copy);
-spelled!(Zone(TimeZone), zone);
+spelled!(Zone(TimeZone), read_zone);
 spelled!(Format(TimeFormat), str::parse::<TimeFormat>);

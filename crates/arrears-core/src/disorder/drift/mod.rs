@@ -11,7 +11,7 @@ pub use tail::Shift;
 use tail::{Clumps, Tail, Test};
 
 use super::{Breakdown, Histogram, Method, MethodDiffers, Profile, Summary};
-use crate::time::Micros;
+use crate::time::{MILLISECOND, Micros};
 
 /// A segment that is smaller than this share of the records is listed when it moves, but is no drift.
 const LEAST_SHARE: f64 = 0.0005;
@@ -25,6 +25,13 @@ pub struct Tolerance {
     pub relative: f64,
     /// A delay must also move by more than this.
     pub floor: Micros,
+}
+
+impl Tolerance {
+    /// 20% and 10 ms, where the user gave nothing else.
+    pub fn new(relative: Option<f64>, floor: Option<Micros>) -> Self {
+        Self { relative: relative.unwrap_or(0.2), floor: floor.unwrap_or(10 * MILLISECOND) }
+    }
 }
 
 /// Two profiles side by side.

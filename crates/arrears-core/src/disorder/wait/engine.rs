@@ -2,6 +2,7 @@
 
 use crate::disorder::Method;
 use crate::time::Micros;
+use crate::words::excerpt;
 
 /// A definition of the front that a wait is held behind.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,6 +50,34 @@ pub enum Missing {
 }
 
 impl Engine {
+    /// What users call the engines.
+    pub const NAMES: [&str; 4] = ["flink", "spark", "kafka-streams", "bounded"];
+
+    /// The engine of that name, or none in particular. Refuses a setting that it lacks or has no use for.
+    pub fn named(name: Option<&str>, trigger: Option<Micros>, idle_timeout: Option<Micros>) -> Result<Self, String> {
+        let engine = match name.map(str::to_lowercase).as_deref() {
+            None => Self::Unnamed,
+            Some("flink") => Self::Flink { idle_timeout },
+            Some("spark") => Self::Spark {
+                trigger: trigger.ok_or(
+                    "--engine spark needs --trigger: the job's trigger interval or, if it has none, how long a batch takes",
+                )?,
+            },
+            Some("kafka-streams") => Self::KafkaStreams,
+            Some("bounded") => Self::Bounded,
+            Some(other) => {
+                return Err(format!("--engine is `{}`. Give one of {}", excerpt(other), Self::NAMES.join(", ")));
+            }
+        };
+        if trigger.is_some() && !matches!(engine, Self::Spark { .. }) {
+            Err("--trigger only applies to --engine spark".to_owned())
+        } else if idle_timeout.is_some() && !matches!(engine, Self::Flink { .. }) {
+            Err("--idle-timeout only applies to --engine flink".to_owned())
+        } else {
+            Ok(engine)
+        }
+    }
+
     /// The model that can answer for this engine on a source, and how its counts stand to the engine's.
     pub fn model_on(self, method: &Method, interleaved: bool) -> Result<(Self, Basis), Missing> {
         let follows_arrival = match self {

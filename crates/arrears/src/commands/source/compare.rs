@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use anyhow::Context;
 use arrears_core::disorder::{Comparison, Tolerance};
 use arrears_core::time::Micros;
+use arrears_core::typed;
 use arrears_scan::load_profile;
-use arrears_view::disorder::compare::{Report, json};
+use arrears_view::disorder::Answer;
 
 use super::result::ShowArgs;
-use super::values;
 use crate::commands::Outcome;
 use crate::flags;
 
@@ -28,13 +28,13 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
     wait: Vec<Micros>,
 
-    /// How far a delay, and the share of records beyond it, may move without being drift
-    #[arg(long, value_name = "PERCENT", value_parser = values::percentage, default_value = "20%", allow_hyphen_values = true)]
-    tolerance: f64,
+    /// How far a delay, and the share of records beyond it, may move without being drift [default: 20%]
+    #[arg(long, value_name = "PERCENT", value_parser = typed::percentage, allow_hyphen_values = true)]
+    tolerance: Option<f64>,
 
-    /// A delay that moves by less than this is never drift
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, default_value = "10ms", allow_hyphen_values = true)]
-    floor: Micros,
+    /// A delay that moves by less than this is never drift [default: 10ms]
+    #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
+    floor: Option<Micros>,
 
     #[command(flatten)]
     show: ShowArgs,
@@ -45,12 +45,12 @@ impl Args {
         self.show.check_spares([&self.old, &self.new])?;
         let (old, new) = (&load_profile(&self.old)?, &load_profile(&self.new)?);
         let subject = format!("{} and {}", self.old.display(), self.new.display());
-        let tolerance = Tolerance { relative: self.tolerance, floor: self.floor };
+        let tolerance = Tolerance::new(self.tolerance, self.floor);
         let comparison =
             &Comparison::new(old, new, tolerance, &self.wait).with_context(|| format!("cannot compare {subject}"))?;
-        let report = Report { comparison, old, new, top: self.show.top };
-        self.show.page("Has the curve moved?", &subject, || report.document())?;
-        let printed = self.show.print(|| json::Report::new(comparison, old, new), || report.document().text());
+        let answer = Answer::Comparison(comparison, old, new);
+        self.show.page(answer, &subject)?;
+        let printed = self.show.print(answer);
         // A reader that closes the pipe early must not turn drift into success.
         if comparison.is_drift() { Ok(Outcome::Found) } else { printed.map(|()| Outcome::Fine) }
     }

@@ -1,6 +1,6 @@
 //! `arrears disorder`
 
-use arrears_core::disorder::Profiler;
+use arrears_view::disorder::Answer;
 
 use super::input::{self, SourceArgs};
 use super::result::ResultArgs;
@@ -22,10 +22,7 @@ impl Args {
     pub fn run(self) -> anyhow::Result<Outcome> {
         let source = self.source.open()?;
         self.result.check_outputs(&source)?;
-        let scanned = input::measure(&source, || Profiler::new(self.source.tz.clone()))?;
-        let subject = source.name();
-        let profile = scanned.measure.finish(source.method, &scanned.names, scanned.skipped, scanned.is_interleaved);
-        drop(scanned.names);
-        self.result.deliver(&profile, &subject)
+        let profile = source.profile(&input::progress())?;
+        self.result.deliver(&profile, Answer::Profile(&profile), &source.name())
     }
 }

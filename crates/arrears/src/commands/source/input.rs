@@ -1,22 +1,18 @@
 //! The flags that say what to read, and the reading, with progress.
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, ensure};
-use arrears_core::disorder::Measure;
 use arrears_core::time::Micros;
 use arrears_core::words::shell_word;
-use arrears_scan::{Progress, Request, Scanned, Source, TimeFormat};
+use arrears_scan::{Progress, Request, Source, TimeFormat};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use jiff::Timestamp;
-use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::TimeZone;
 
 use super::topic::TopicArgs;
-use crate::{flags, output};
+use crate::output;
 
 /// A run that ends sooner than this shows no progress.
 const QUIET_START: Duration = Duration::from_millis(500);
@@ -52,8 +48,8 @@ pub struct SourceArgs {
     time_format: Vec<TimeFormat>,
 
     /// The zone of times that name none, and of the hour and weekday breakdowns
-    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = zone, allow_hyphen_values = true)]
-    pub tz: TimeZone,
+    #[arg(long, value_name = "ZONE", default_value = "UTC", value_parser = arrears_scan::read_zone, allow_hyphen_values = true)]
+    tz: TimeZone,
 
     /// Take only records that arrived at or after this time, or this long ago
     #[arg(long, value_name = "TIME")]
@@ -83,8 +79,8 @@ impl SourceArgs {
             order: self.order.clone(),
             time_formats: self.time_format.clone(),
             zone: self.tz.clone(),
-            since: self.instant("--since", self.since.as_deref())?,
-            until: self.instant("--until", self.until.as_deref())?,
+            since: self.bound("--since", self.since.as_deref())?,
+            until: self.bound("--until", self.until.as_deref())?,
             threads: self.threads,
             command: typed_command(),
             ..Request::default()
@@ -94,39 +90,19 @@ impl SourceArgs {
         Ok(source)
     }
 
-    fn instant(&self, flag: &str, typed: Option<&str>) -> anyhow::Result<Option<Micros>> {
-        let ago = |typed| flags::duration(typed).ok().map(|ago| Timestamp::now().as_microsecond() - ago);
-        let read = |typed| {
-            let instant = arrears_scan::read_instant(typed, &self.tz).or_else(|| ago(typed));
-            instant.with_context(|| {
-                format!("{flag} is `{typed}`. Give a time such as 2026-03-25T12:00:00Z, or an age such as 2h")
-            })
-        };
-        typed.map(read).transpose()
+    fn bound(&self, flag: &str, typed: Option<&str>) -> arrears_scan::Result<Option<Micros>> {
+        typed.map(|typed| arrears_scan::read_bound(flag, typed, &self.tz)).transpose()
     }
 }
 
-/// Refuses an output path that would destroy part of the source.
-pub fn check_output(source: &Source, path: Option<&Path>) -> anyhow::Result<()> {
-    if let Some(path) = path {
-        ensure!(
-            !source.includes(path),
-            "{} is part of the source, and would be overwritten. Choose another name",
-            path.display()
-        );
-    }
-    Ok(())
-}
-
-/// Feeds every record to a measurement from `new`. A long run shows its progress if stderr is a terminal.
-pub fn measure<M: Measure + Send>(source: &Source, new: impl Fn() -> M) -> anyhow::Result<Scanned<M>> {
+/// Shows the progress of a long run if stderr is a terminal, until it is dropped.
+pub fn progress() -> impl Fn(Progress) + Sync {
     let (started, bar) = (Instant::now(), OnceLock::new());
-    let report = |progress| {
+    move |progress| {
         if started.elapsed() > QUIET_START {
             show(bar.get_or_init(|| ProgressBar::no_length().with_finish(ProgressFinish::AndClear)), progress);
         }
-    };
-    Ok(source.measure(new, &report)?)
+    }
 }
 
 fn show(bar: &ProgressBar, progress: Progress) {
@@ -148,15 +124,6 @@ fn show(bar: &ProgressBar, progress: Progress) {
         bar.set_message(stage);
     }
     bar.set_position(done);
-}
-
-pub fn zone(typed: &str) -> Result<TimeZone, String> {
-    if typed.eq_ignore_ascii_case("utc") {
-        return Ok(TimeZone::UTC);
-    }
-    DateTimeParser::new()
-        .parse_time_zone(typed)
-        .map_err(|_| "give a zone such as Europe/Berlin, or an offset such as +05:30".to_owned())
 }
 
 fn typed_command() -> String {

@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
-use anyhow::Context;
+use arrears_core::disorder::Profile;
 use arrears_scan::load_profile;
+use arrears_view::disorder::Answer;
 
 use super::result::ResultArgs;
 use crate::commands::Outcome;
@@ -24,18 +25,9 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> anyhow::Result<Outcome> {
         self.result.check_spares(&self.profiles)?;
-        let mut loaded =
-            self.profiles.iter().map(|path| Ok((path, load_profile(path)?))).collect::<anyhow::Result<Vec<_>>>()?;
-        // In order of time, so that a day that falls between two others is not taken to overlap them.
-        loaded.sort_by_key(|(_, profile)| profile.span.map(|span| span.first));
-        let mut loaded = loaded.into_iter();
-        let (first, mut merged) = loaded.next().context("name at least one profile")?;
-        for (path, profile) in loaded {
-            merged
-                .merge(profile)
-                .with_context(|| format!("cannot merge {} and {}", first.display(), path.display()))?;
-        }
         let names: Vec<_> = self.profiles.iter().map(|path| path.display().to_string()).collect();
-        self.result.deliver(&merged, &names.join(", "))
+        let loaded = self.profiles.iter().map(|path| load_profile(path)).collect::<Result<Vec<_>, _>>()?;
+        let merged = Profile::merge_all(names.iter().cloned().zip(loaded).collect()).map_err(anyhow::Error::msg)?;
+        self.result.deliver(&merged, Answer::Profile(&merged), &names.join(", "))
     }
 }

@@ -6,12 +6,9 @@ mod input;
 mod merge;
 mod result;
 mod topic;
-mod values;
 mod wait;
 
-pub use input::zone;
 pub use topic::rate;
-pub use values::percentage;
 
 use super::Outcome;
 

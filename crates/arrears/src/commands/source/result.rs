@@ -7,12 +7,9 @@ use anyhow::ensure;
 use arrears_core::disorder::Profile;
 use arrears_core::words::printable;
 use arrears_scan::Source;
-use arrears_view::disorder::{json, page, text};
-use arrears_view::document::Document;
+use arrears_view::disorder::Answer;
 use arrears_view::html;
-use serde::Serialize;
 
-use super::input;
 use crate::commands::Outcome;
 use crate::output;
 
@@ -28,15 +25,15 @@ pub struct ShowArgs {
     html: Option<PathBuf>,
 
     /// How many of each breakdown's worst values to show; JSON has them all
-    #[arg(long, value_name = "N", default_value_t = 5)]
-    pub top: usize,
+    #[arg(long, value_name = "N", default_value_t = Answer::TOP)]
+    top: usize,
 }
 
 /// What to do with a profile.
 #[derive(clap::Args)]
 pub struct ResultArgs {
     #[command(flatten)]
-    pub show: ShowArgs,
+    show: ShowArgs,
 
     /// Also save the profile, which holds counts and names but no payloads
     #[arg(long, value_name = "FILE")]
@@ -55,23 +52,22 @@ impl ShowArgs {
     }
 
     /// Writes the page, if one was asked for.
-    pub fn page(&self, title: &str, subject: &str, document: impl FnOnce() -> Document) -> anyhow::Result<()> {
+    pub fn page(&self, answer: Answer<'_>, subject: &str) -> anyhow::Result<()> {
         let Some(path) = &self.html else { return Ok(()) };
-        let page = html::page(title, &printable(subject), &document());
+        let page = html::page(answer.title(), &printable(subject), &answer.document(self.top));
         Ok(arrears_scan::write_whole(path, |file| file.write_all(page.as_bytes()))?)
     }
 
-    /// Prints whichever was asked for.
-    pub fn print<J: Serialize>(&self, json: impl FnOnce() -> J, text: impl FnOnce() -> String) -> anyhow::Result<()> {
-        if self.json { output::json(&json()) } else { output::text(&text()) }
+    /// Prints it in the form that was asked for.
+    pub fn print(&self, answer: Answer<'_>) -> anyhow::Result<()> {
+        if self.json { output::json(&answer) } else { output::text(&answer.text(self.top)) }
     }
 }
 
 impl ResultArgs {
     /// Refuses outputs that would destroy the source or each other.
     pub fn check_outputs(&self, source: &Source) -> anyhow::Result<()> {
-        input::check_output(source, self.save.as_deref())?;
-        input::check_output(source, self.show.html.as_deref())?;
+        self.save.iter().chain(&self.show.html).try_for_each(|path| source.files().check_output(path))?;
         self.check_spares(&[])
     }
 
@@ -80,15 +76,11 @@ impl ResultArgs {
         self.show.check_spares(self.save.iter().chain(profiles))
     }
 
-    pub fn save(&self, profile: &Profile) -> anyhow::Result<()> {
-        Ok(self.save.iter().try_for_each(|path| arrears_scan::save_profile(profile, path))?)
-    }
-
-    /// Saves and shows the profile of `subject`.
-    pub fn deliver(&self, profile: &Profile, subject: &str) -> anyhow::Result<Outcome> {
-        self.save(profile)?;
-        self.show.page("Disorder", subject, || page::report(profile))?;
-        self.show.print(|| json::Report::from(profile), || text::report(profile, self.show.top))?;
-        Ok(Outcome::Fine)
+    /// Saves the profile of `subject`, and shows the answer that came of it.
+    pub fn deliver(&self, profile: &Profile, answer: Answer<'_>, subject: &str) -> anyhow::Result<Outcome> {
+        self.save.iter().try_for_each(|path| arrears_scan::save_profile(profile, path))?;
+        self.show.page(answer, subject)?;
+        self.show.print(answer)?;
+        answer.refusal().map_or(Ok(Outcome::Fine), |refusal| Err(anyhow::Error::msg(refusal)))
     }
 }

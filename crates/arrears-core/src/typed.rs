@@ -1,12 +1,10 @@
-//! Flag values of `wait` and `compare`.
+//! Values as users type them, in flags, config files and Python.
 
-use arrears_core::time::Micros;
-
-use crate::flags;
+use crate::time::{Micros, duration};
 
 /// Reads a duration that is above zero.
 pub fn interval(typed: &str) -> Result<Micros, String> {
-    Some(flags::duration(typed)?).filter(|&length| length > 0).ok_or_else(|| "give a duration above zero".to_owned())
+    Some(duration(typed)?).filter(|&length| length > 0).ok_or_else(|| "give a duration above zero".to_owned())
 }
 
 /// Reads a percentage as a fraction. The sign is required, since 0.1 could mean either 0.1% or 10%.
