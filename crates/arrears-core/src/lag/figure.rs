@@ -85,6 +85,26 @@ impl<T: Copy> Figure<T> {
         }
     }
 
+    /// Whether it is the truth.
+    pub fn is_exact(&self) -> bool {
+        matches!(self, Self::Known(_, Basis::Exact))
+    }
+
+    /// The value, unless the truth may be far less.
+    pub(super) fn floor(&self) -> Option<T> {
+        self.value().filter(|_| !matches!(self, Self::Known(_, Basis::AtMost)))
+    }
+
+    /// The words to put before the value in a sentence.
+    pub(super) fn hedge(&self) -> &'static str {
+        match self {
+            Self::Known(_, Basis::Estimated) => "about ",
+            Self::Known(_, Basis::AtLeast) => "at least ",
+            Self::Known(_, Basis::AtMost) => "at most ",
+            _ => "",
+        }
+    }
+
     /// The same value as an upper bound.
     pub(super) fn at_most(self) -> Self {
         self.value().map_or(self, |value| Self::Known(value, Basis::AtMost))

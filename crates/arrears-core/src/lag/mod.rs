@@ -10,6 +10,7 @@ mod history;
 mod reading;
 mod report;
 mod snapshot;
+mod tally;
 #[cfg(test)]
 mod tests;
 
@@ -21,8 +22,9 @@ pub use diagnosis::{
 pub use figure::{Basis, Cause, Figure, Total, Unknown};
 pub use history::{Change, Departure, Event, GroupHistory, History, Jump, Mark, Work};
 pub use reading::{Reading, State};
-pub use report::{GroupReading, Report, Standing};
+pub use report::{GroupReading, InFlight, Report, Standing};
 pub use snapshot::{
-    Cursor, Group, GroupState, Log, Member, Membership, Partition, Position, Redelivery, Retention, Sample, Sharing,
-    Snapshot, Waiting,
+    Cursor, Group, GroupState, Log, Member, Membership, Partition, Position, Retention, Sample, Sharing, Snapshot,
+    Waiting,
 };
+pub use tally::{Abandoned, Counters, Dialect, Readership, Records, Redelivery, Tally, Window};

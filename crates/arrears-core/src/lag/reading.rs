@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Basis, Cause, Cursor, Figure, Log, Position, Unknown, Waiting};
+use super::{Basis, Cause, Cursor, Figure, Log, Position, Records, Tally, Unknown, Waiting};
 use crate::time::Micros;
 
 /// How a position stands in its log. One reading cannot tell whether it moves.
@@ -37,11 +37,16 @@ pub struct Reading<'a> {
     pub lost: Figure<u64>,
     /// How long the first unread record has waited.
     pub age: Figure<Micros>,
+    /// Records handed out and not yet acknowledged, where the broker tells them from the unread.
+    pub in_flight: Option<Records>,
 }
 
 impl<'a> Reading<'a> {
     /// Reads a cursor as of `now`.
     pub fn new(cursor: &'a Cursor, now: Micros) -> Self {
+        if let Some(tally) = &cursor.tally {
+            return Self::of_tally(cursor, tally);
+        }
         let log = match (&cursor.position, &cursor.partition.log) {
             (Position::Unknown(unknown), _) | (_, Err(unknown)) => return Self::blind(cursor, State::Unknown, unknown),
             (_, Ok(log)) => log,
@@ -64,14 +69,56 @@ impl<'a> Reading<'a> {
         };
         let lost = Figure::Known(lost, if lost == 0 || log.dense { Basis::Exact } else { Basis::AtMost });
         if state == State::NoPosition && is_waiting {
-            return Self { cursor, state, unread: unread.at_most(), lost, age: age.at_most() };
+            return Self { cursor, state, unread: unread.at_most(), lost, age: age.at_most(), in_flight: None };
         }
-        Self { cursor, state, unread, lost, age }
+        Self { cursor, state, unread, lost, age, in_flight: None }
+    }
+
+    fn of_tally(cursor: &'a Cursor, tally: &Tally) -> Self {
+        let state = match &tally.waiting.count {
+            Figure::Unknown(unknown) => return Self::blind(cursor, State::Unknown, unknown),
+            _ if tally.is_past_end => {
+                let reason = "the group is set to resume beyond the newest record, so new records pass it by";
+                return Self::blind(cursor, State::PastEnd, &Unknown::new(Cause::NoPosition, reason));
+            }
+            _ if tally.overrun.value() > Some(0) => State::BeforeStart,
+            _ if cursor.position == Position::Absent && cursor.partition.log.is_ok() => State::NoPosition,
+            Figure::Known(0, _) if tally.held() == 0 => State::CaughtUp,
+            Figure::Known(..) => State::Behind,
+        };
+        let lost = match tally.abandoned.least {
+            0 => tally.overrun.clone(),
+            least => Figure::Known(least.saturating_add(tally.overrun.floor().unwrap_or(0)), Basis::AtLeast),
+        };
+        let Records { count: unread, age } = tally.waiting.clone();
+        Self { cursor, state, unread, lost, age, in_flight: tally.in_flight.clone() }
     }
 
     fn blind(cursor: &'a Cursor, state: State, unknown: &Unknown) -> Self {
         let count = Figure::Unknown(unknown.clone());
-        Self { cursor, state, unread: count.clone(), lost: count, age: Figure::Unknown(unknown.clone()) }
+        let age = Figure::Unknown(unknown.clone());
+        let in_flight = cursor.tally.as_ref().and_then(|tally| tally.in_flight.clone());
+        Self { cursor, state, unread: count.clone(), lost: count, age, in_flight }
+    }
+
+    /// Records that are unread or in flight.
+    pub fn outstanding(&self) -> Option<u64> {
+        Some(self.unread.value()?.saturating_add(self.cursor.tally.as_ref().map_or(0, |tally| tally.held())))
+    }
+
+    /// The age of the oldest unread record, and of the oldest in flight.
+    pub fn ages(&self) -> impl Iterator<Item = &Figure<Micros>> {
+        [&self.age].into_iter().chain(self.in_flight.as_ref().map(|records| &records.age))
+    }
+
+    /// The greater of those, of any that are known.
+    pub fn oldest(&self) -> Option<Micros> {
+        self.ages().filter_map(Figure::value).max()
+    }
+
+    /// The same, of any that are more than an upper bound.
+    pub(super) fn surely_oldest(&self) -> Option<Micros> {
+        self.ages().filter_map(Figure::floor).max()
     }
 
     /// The first record still to be handled, if one was read.
@@ -88,7 +135,8 @@ fn first(cursor: &Cursor) -> Option<Waiting> {
 fn unread(cursor: &Cursor, log: &Log, offsets: &Range<i64>) -> Figure<u64> {
     let (records, read_to, dense) = match cursor.sample {
         Some(Ok(sample)) => (sample.records, sample.read_to, log.dense && sample.dense),
-        _ => (0, offsets.start, log.dense),
+        // Without a record's age, transactions that the broker has forgotten cannot be ruled out.
+        _ => (0, offsets.start, false),
     };
     let count = records.saturating_add(log.end.abs_diff(read_to));
     let may_yet_abort = log.stable < log.end;

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use super::{Basis, Figure, Group, GroupState, Member, Reading, Snapshot, Total};
+use super::diagnosis::correct;
+use super::{Basis, Figure, Group, GroupState, History, Member, Reading, Snapshot, Total};
 use crate::time::Micros;
 
 /// Every group of a snapshot, the oldest unread record first.
@@ -28,9 +29,25 @@ pub enum Standing {
 impl<'a> Report<'a> {
     /// Works out every figure of a snapshot.
     pub fn new(snapshot: &'a Snapshot) -> Self {
-        let mut groups: Vec<_> =
-            snapshot.groups.iter().map(|group| GroupReading::new(group, snapshot.taken_at)).collect();
-        groups.sort_by_key(|group| Reverse(urgency(&group.max_age.figure, &group.unread.figure)));
+        Self::with_history(snapshot, &History::default())
+    }
+
+    /// The same, with the ages and the losses that only a history can tell. It must have recorded `snapshot` last.
+    pub fn with_history(snapshot: &'a Snapshot, history: &History) -> Self {
+        let now = snapshot.taken_at;
+        let read = |group: &'a Group| {
+            let history = history.group(&group.name);
+            let readings = group.cursors.iter().flatten().map(|cursor| {
+                let mut reading = Reading::new(cursor, now);
+                if let Some((history, track)) = history.zip(history.and_then(|all| all.track(&cursor.partition))) {
+                    correct(&mut reading, track, history, now);
+                }
+                reading
+            });
+            GroupReading::of(group, readings.collect())
+        };
+        let mut groups: Vec<_> = snapshot.groups.iter().map(read).collect();
+        groups.sort_by_key(|group| Reverse(urgency(group.oldest(), &group.max_age.figure, &group.unread.figure)));
         Self { snapshot, groups }
     }
 
@@ -54,6 +71,17 @@ pub struct GroupReading<'a> {
     pub lost: Total<u64>,
     /// The greatest age.
     pub max_age: Total<Micros>,
+    /// What is in flight, where the broker tells it from what is unread.
+    pub in_flight: Option<InFlight>,
+}
+
+/// A group's records that were handed out and not yet acknowledged.
+#[derive(Debug, Clone)]
+pub struct InFlight {
+    /// Their sum.
+    pub count: Total<u64>,
+    /// The age of the oldest.
+    pub max_age: Total<Micros>,
 }
 
 impl<'a> GroupReading<'a> {
@@ -72,13 +100,23 @@ impl<'a> GroupReading<'a> {
                 greatest(partitions.iter().map(|reading| &reading.age)),
             ),
         };
-        Self { group, partitions, unread, lost, max_age }
+        let held = || partitions.iter().filter_map(|reading| reading.in_flight.as_ref());
+        let in_flight = held().next().map(|_| InFlight {
+            count: sum(held().map(|records| &records.count)),
+            max_age: greatest(held().map(|records| &records.age)),
+        });
+        Self { group, partitions, unread, lost, max_age, in_flight }
+    }
+
+    /// The greatest age that is known, of a record that is unread or in flight.
+    pub fn oldest(&self) -> Option<Micros> {
+        self.max_age.figure.value().max(self.in_flight.as_ref().and_then(|held| held.max_age.figure.value()))
     }
 
     /// The partition with the oldest unread record or, where no age is known, with the most unread records.
     pub fn worst(&self) -> Option<&Reading<'a>> {
-        let candidates = self.partitions.iter().filter(|reading| reading.unread.value() != Some(0));
-        candidates.min_by_key(|reading| Reverse(urgency(&reading.age, &reading.unread)))
+        let candidates = self.partitions.iter().filter(|reading| reading.outstanding() != Some(0));
+        candidates.min_by_key(|reading| Reverse(urgency(reading.oldest(), &reading.age, &reading.unread)))
     }
 
     /// The member that holds a reading's partition.
@@ -89,7 +127,9 @@ impl<'a> GroupReading<'a> {
     /// The topics in which the group has positions, though its settled members hold no part of them.
     pub fn abandoned_topics(&self) -> Vec<&'a str> {
         let is_settled = self.group.membership.as_ref().is_ok_and(|membership| membership.state == GroupState::Stable);
-        let Some(cursors) = self.group.cursors.as_ref().ok().filter(|_| is_settled) else { return Vec::new() };
+        let Some(cursors) = self.group.cursors.as_ref().ok().filter(|_| is_settled && !self.group.is_tallied()) else {
+            return Vec::new();
+        };
         cursors
             .chunk_by(|one, other| one.partition.topic == other.partition.topic)
             .filter(|topic| topic.iter().all(|cursor| cursor.owner.is_none()))
@@ -99,7 +139,8 @@ impl<'a> GroupReading<'a> {
 
     /// How the group stands against an age limit.
     pub fn standing(&self, limit: Micros) -> Standing {
-        let each = self.partitions.iter().map(|reading| match reading.age {
+        let each = self.partitions.iter().flat_map(Reading::ages).map(|age| match *age {
+            Figure::Known(age, Basis::AtLeast) if age <= limit => Standing::Unsure,
             Figure::Known(age, _) if age <= limit => Standing::Within,
             Figure::Known(_, Basis::AtMost) | Figure::Unknown(_) => Standing::Unsure,
             Figure::Known(..) => Standing::Past,
@@ -109,14 +150,18 @@ impl<'a> GroupReading<'a> {
 }
 
 /// A sort key in which an unknown age comes below every real wait and above none at all.
-fn urgency(age: &Figure<Micros>, unread: &Figure<u64>) -> (Micros, bool, Option<u64>) {
-    (age.value().unwrap_or(0), age.value().is_none(), unread.value())
+fn urgency(oldest: Option<Micros>, age: &Figure<Micros>, unread: &Figure<u64>) -> (Micros, bool, Option<u64>) {
+    (oldest.unwrap_or(0), age.value().is_none(), unread.value())
 }
 
 fn sum<'a>(parts: impl Iterator<Item = &'a Figure<u64>> + Clone) -> Total<u64> {
-    let is_bound = parts.clone().any(|part| matches!(part, Figure::Known(_, Basis::AtMost)));
+    let basis = parts.clone().fold(Basis::Exact, |all, part| match *part {
+        Figure::Known(_, basis) if all == Basis::Exact => basis,
+        Figure::Known(_, basis) if basis != Basis::Exact && basis != all => Basis::Estimated,
+        _ => all,
+    });
     let value = parts.clone().filter_map(Figure::value).fold(0, u64::saturating_add);
-    Total::new(value, if is_bound { Basis::AtMost } else { Basis::Exact }, parts)
+    Total::new(value, basis, parts)
 }
 
 fn greatest<'a>(parts: impl Iterator<Item = &'a Figure<Micros>> + Clone) -> Total<Micros> {

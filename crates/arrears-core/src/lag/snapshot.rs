@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Arrival, Unknown};
+use super::{Arrival, Cause, Tally, Unknown};
 use crate::time::Micros;
+use crate::words::printable;
 
 /// One poll of one cluster.
 #[derive(Debug, Clone)]
@@ -32,6 +33,18 @@ pub struct Group {
     pub cursors: Result<Vec<Cursor>, Unknown>,
 }
 
+impl Group {
+    /// Whether its records are acknowledged one by one.
+    pub fn is_tallied(&self) -> bool {
+        self.cursors.iter().flatten().any(|cursor| cursor.tally.is_some())
+    }
+
+    /// Whether it reads partitions, and not whole queues or streams. `None` while that is hidden.
+    pub fn is_partitioned(&self) -> Option<bool> {
+        self.cursors.iter().flatten().next().map(Cursor::is_partitioned)
+    }
+}
+
 /// Who is in a group, and whether they have settled.
 #[derive(Debug, Clone)]
 pub struct Membership {
@@ -49,6 +62,27 @@ pub struct Membership {
     pub readers_join: bool,
     /// The members.
     pub members: Vec<Member>,
+}
+
+impl Membership {
+    /// Readers that compete. `members` is `None` where the broker does not list them.
+    pub fn competing(protocol: &'static str, members: Option<Vec<Member>>) -> Self {
+        let (readers_join, members) = (members.is_some(), members.unwrap_or_default());
+        let state = if members.is_empty() { GroupState::Empty } else { GroupState::Stable };
+        Self { protocol, state, epoch: None, assignor: None, sharing: Some(Sharing::Competing), readers_join, members }
+    }
+
+    /// The members, unless the broker does not list them.
+    pub fn listed(&self) -> Option<&[Member]> {
+        (self.readers_join || self.sharing != Some(Sharing::Competing)).then_some(&self.members)
+    }
+}
+
+impl Member {
+    /// One that holds no partitions.
+    pub fn competing(id: String, client: String, host: String) -> Self {
+        Self { id, instance: None, client, host, epoch: None, holds: 0 }
+    }
 }
 
 /// How a group's members share its work.
@@ -105,20 +139,30 @@ pub struct Cursor {
     pub owner: Option<usize>,
     /// What reading from the start of [`Cursor::unread_offsets`] found. `None` when that range is empty.
     pub sample: Option<Result<Sample, Unknown>>,
-    /// The unacknowledged record that was delivered most often, on a broker that counts deliveries.
-    pub redelivery: Option<Redelivery>,
-}
-
-/// A record that was handed out more than once.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Redelivery {
-    /// The broker's name for it, where it gives one.
-    pub record: Option<Arc<str>>,
-    /// How many times it has been delivered.
-    pub deliveries: u64,
+    /// Its records, where each is acknowledged on its own. The figures then come from this alone, and the position
+    /// and the log are given only where the broker numbers its records.
+    pub tally: Option<Box<Tally>>,
 }
 
 impl Cursor {
+    /// A place in a queue or stream that has no numbered positions.
+    pub fn tallied(topic: Arc<str>, retention: Option<Retention>, tally: Tally) -> Self {
+        let log = Err(Unknown::new(Cause::NoPosition, "its records are not numbered"));
+        let partition = Arc::new(Partition { topic, topic_id: None, index: 0, log, retention });
+        Self { partition, position: Position::Absent, owner: None, sample: None, tally: Some(Box::new(tally)) }
+    }
+
+    /// Whether its topic is split into partitions.
+    pub fn is_partitioned(&self) -> bool {
+        self.tally.as_ref().is_none_or(|tally| tally.dialect.is_partitioned)
+    }
+
+    /// The name of its partition, queue or stream, fit for a terminal.
+    pub fn place(&self) -> String {
+        let topic = printable(&self.partition.topic);
+        if self.is_partitioned() { format!("{topic}:{}", self.partition.index) } else { topic }
+    }
+
     /// The offsets that may still have to be handled, when the position and the log are known.
     pub fn unread_offsets(&self) -> Option<Range<i64>> {
         let log = self.partition.log.as_ref().ok()?;
@@ -173,6 +217,8 @@ pub struct Retention {
     pub time: Option<Micros>,
     /// The size from which the oldest records may go, unless there is no such limit.
     pub bytes: Option<u64>,
+    /// The number of records from which the oldest may go, unless there is no such limit.
+    pub records: Option<u64>,
     /// The mean size of what each offset holds, where the broker says.
     pub bytes_per_offset: Option<u64>,
 }

@@ -9,7 +9,7 @@ const LOG: Log = Log { start: 10, stable: 100, end: 100, dense: true };
 fn cursor(log: Log, position: Position, sample: Option<Result<Sample, Unknown>>) -> Cursor {
     let partition =
         Arc::new(Partition { topic: "orders".into(), topic_id: None, index: 0, log: Ok(log), retention: None });
-    Cursor { partition, position, owner: None, sample, redelivery: None }
+    Cursor { partition, position, owner: None, sample, tally: None }
 }
 
 fn waiting(offset: i64, age: Micros) -> Option<Result<Sample, Unknown>> {
@@ -55,7 +55,7 @@ fn a_total_says_how_many_parts_it_lacks_and_is_never_a_false_zero() {
     let partly = group("partly", vec![behind(HOUR), denied()]);
     let reading = GroupReading::new(&partly, NOW);
     assert_eq!(reading.max_age, Total { figure: Figure::Known(HOUR, Basis::AtLeast), lacking: 1 });
-    assert_eq!(reading.unread, Total { figure: Figure::Known(70, Basis::Exact), lacking: 0 });
+    assert_eq!(reading.unread, Total { figure: Figure::Known(70, Basis::AtMost), lacking: 0 });
 
     let blind = group("blind", vec![caught_up(), denied()]);
     assert_eq!(GroupReading::new(&blind, NOW).max_age.figure.value(), None);

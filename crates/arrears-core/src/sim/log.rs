@@ -3,11 +3,22 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::lag::{self, Arrival, Cursor, Partition, Position, Retention, Sample, Waiting};
+use crate::lag::{
+    self, Arrival, Basis, Counters, Cursor, Dialect, Figure, Partition, Position, Records, Retention, Sample, Tally,
+    Waiting,
+};
 use crate::time::{Micros, from_seconds, seconds};
 
 /// A simulation may run for days, so the times of arrivals are thinned beyond this many.
 const MOST_ARRIVALS: usize = 4_096;
+
+const DIALECT: Dialect = Dialect {
+    is_partitioned: true,
+    can_set_aside: false,
+    limit_deliveries: "Limit each record's deliveries, and keep those that reach the limit in another topic.",
+    deadline: "the acknowledgement deadline",
+    retention: "the topic's retention",
+};
 
 #[derive(Debug, Clone, Default)]
 pub(super) struct Log {
@@ -17,6 +28,8 @@ pub(super) struct Log {
     pub(super) stable: Option<i64>,
     /// How far the reader has really got.
     pub(super) handled: f64,
+    /// How many of those were deleted before it got there.
+    pub(super) passed_over: i64,
     pub(super) committed: Option<i64>,
     pub(super) owner: Option<usize>,
     /// Until when it is changing hands.
@@ -91,7 +104,25 @@ impl Log {
         });
         let position = self.committed.map_or(Position::Absent, Position::At);
         let partition = Arc::new(Partition { log: Ok(log), ..partition });
-        Cursor { partition, position, owner: None, sample, redelivery: None }
+        Cursor { partition, position, owner: None, sample, tally: None }
+    }
+
+    /// What a broker would show of competing readers, which have `held` records in flight beyond those handled.
+    pub(super) fn tally(&self, held: i64, now: Micros) -> Tally {
+        let handled = self.handled as i64;
+        let first = handled.max(self.start).min(self.end);
+        let frontier = (first + held).min(self.end);
+        let records = |from: i64, to: i64| {
+            let age = || Figure::Known(self.arrival_of(from).map_or(0, |at| now - at), Basis::Exact);
+            Records::counted(to.abs_diff(from), age)
+        };
+        let deliveries = Some((frontier - self.passed_over).max(0).unsigned_abs());
+        Tally {
+            in_flight: Some(records(first, frontier)),
+            overrun: Figure::Known(first.abs_diff(handled), Basis::Exact),
+            counters: Counters { arrived: Some(self.end.unsigned_abs()), deliveries, ..Counters::default() },
+            ..Tally::new(&DIALECT, records(frontier, self.end))
+        }
     }
 }
 

@@ -128,7 +128,7 @@ impl World {
                 self.epoch += 1;
             }
         }
-        if self.epoch != before {
+        if self.epoch != before && self.script.readers != Readers::Competing {
             self.assign(self.now + REBALANCE);
         }
     }
@@ -195,6 +195,7 @@ impl World {
         for index in &open {
             let log = &mut self.logs[*index];
             if log.handled < log.start as f64 {
+                log.passed_over += log.start - log.handled as i64;
                 log.handled = if self.starts_from_latest { log.end } else { log.start } as f64;
             }
         }
@@ -264,10 +265,16 @@ impl World {
         };
         let cursors = self.logs.iter().zip(0..).map(|(log, index)| {
             let mut cursor = log.observe(Partition { index, ..topic.clone() }, began_at);
-            let is_shown = readers != Readers::Competing && self.now >= log.paused_until;
-            cursor.owner = listed.iter().position(|seat| is_shown && log.owner == Some(*seat));
-            let deliveries = poisoned.filter(|_| index == 0).map(|lasted| (1 + lasted / (3 * SECOND)).unsigned_abs());
-            cursor.redelivery = deliveries.map(|deliveries| Redelivery { record: Some("1017".into()), deliveries });
+            if readers == Readers::Competing {
+                let mut tally = log.tally(listed.len() as i64, self.now);
+                let deliveries = poisoned.filter(|_| index == 0).map(|lasted| 1 + lasted / (3 * SECOND));
+                tally.redelivery =
+                    deliveries.map(|count| Redelivery { record: "1017".into(), deliveries: count as u64 });
+                tally.readers.count = Some(listed.len());
+                cursor.tally = Some(Box::new(tally));
+            } else {
+                cursor.owner = listed.iter().position(|seat| self.now >= log.paused_until && log.owner == Some(*seat));
+            }
             cursor
         });
         Some(Group { name, membership: Ok(self.membership(&listed)), cursors: Ok(cursors.collect()) })

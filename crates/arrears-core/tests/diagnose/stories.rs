@@ -96,7 +96,7 @@ fn six_hours_behind_with_a_fifth_to_spare_takes_thirty_hours_and_loses_nothing()
 #[test]
 fn loss_comes_when_it_was_forecast_by_time_and_by_size() {
     let by_time = Retention { time: Some(10 * MINUTE), ..Retention::default() };
-    let by_size = Retention { time: Some(WEEK), bytes: Some(6_000_000), bytes_per_offset: Some(100) };
+    let by_size = Retention { time: Some(WEEK), bytes: Some(6_000_000), records: None, bytes_per_offset: Some(100) };
     for (retention, limit) in [(by_time, Limit::Time), (by_size, Limit::Size)] {
         for fault in [Fault::Stopped, Fault::Slow(100.0)] {
             let mut monitor = watch(Script { retention, ..with(0..DAY, fault) });

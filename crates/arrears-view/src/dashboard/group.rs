@@ -9,7 +9,7 @@ use super::trace::{Trace, Unit};
 use super::{Cluster, Site, badge, blindness, tone};
 use crate::chart::{HeatCell, HeatMap};
 use crate::lag::diagnosis::{Spell, outlook, rates, verdict};
-use crate::lag::{Margin, owner_name, partition_name};
+use crate::lag::{Layout, Margin, owner_name};
 
 const HEAT_COLUMNS: usize = 12;
 
@@ -20,6 +20,7 @@ impl Site {
     /// The page of one of the cluster's groups.
     pub fn group(self, cluster: &Cluster<'_>, group: &GroupDiagnosis<'_>, spell: Spell<'_>) -> String {
         let (name, mut margin) = (printable(&group.reading.group.name), Margin::default());
+        let layout = Layout::of([&group.reading]);
         let body = html! {
             (blindness(cluster))
             h1 { (name) " " (badge(group)) }
@@ -27,12 +28,19 @@ impl Site {
             p.lead {
                 "Oldest unread: " (margin.figure(&group.reading.max_age.figure, words::duration))
                 ". Unread: " (margin.figure(&group.reading.unread.figure, words::count))
+                @if let [count, age] = &margin.in_flight(&group.reading, layout)[..] {
+                    ". In flight: " (count) ". Oldest in flight: " (age)
+                }
                 ". Members: " (margin.members(&group.reading)) "."
             }
             (case(group, spell))
             section { h2 { "Over time" } (past(group)) }
-            @if !group.findings.is_empty() {
-                section { h2 { "Partitions" } (heat_map(group, &mut margin)) (partitions(group, &mut margin)) }
+            @if let Some(part) = layout.part.filter(|_| !group.findings.is_empty()) {
+                section {
+                    h2 { (part) "s" }
+                    @if group.reading.group.is_partitioned() == Some(true) { (heat_map(group, &mut margin)) }
+                    (parts(group, layout, &mut margin))
+                }
             }
             section #events { h2 { "Events" } (events(group)) }
             @for line in margin.explanations().lines() { p.label { (line) } }
@@ -79,7 +87,7 @@ fn heat_map(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> HeatMap {
     let hottest = group.reading.max_age.figure.value().unwrap_or(0).max(30 * SECOND);
     let mut cell = |(reading, finding): &(&Reading<'_>, &Finding)| {
         let heat = reading.age.value().map_or(0.0, |age: Micros| (age as f64 / hottest as f64).sqrt());
-        let (name, verdict) = (partition_name(reading), verdict(finding.ground));
+        let (name, verdict) = (reading.cursor.place(), verdict(finding.ground));
         let detail = format!("{name}: {verdict}, {} unread", margin.figure(&reading.unread, words::count));
         Some(HeatCell { heat, text: margin.figure(&reading.age, words::duration), detail })
     };
@@ -96,24 +104,32 @@ fn heat_map(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> HeatMap {
     HeatMap { title: "Age of the oldest unread record in each".to_owned(), columns: columns.collect(), rows }
 }
 
-fn partitions(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> Markup {
+fn parts(group: &GroupDiagnosis<'_>, layout: Layout, margin: &mut Margin) -> Markup {
     let mut rows: Vec<_> = group.reading.partitions.iter().zip(&group.findings).collect();
-    rows.sort_by_key(|(reading, finding)| std::cmp::Reverse((finding.verdict(), reading.age.value())));
+    rows.sort_by_key(|(reading, finding)| std::cmp::Reverse((finding.verdict(), reading.oldest())));
     html! {
         div.scrolls { table.wide {
             thead { tr {
-                th { "Partition" } th { "Verdict" }
-                @for name in ["Age", "Unread", "Position", "Arrival", "Drain"] { th.figure { (name) } }
-                th { "Owner" } th { "Outlook" }
+                th { (layout.part.unwrap_or_default()) } th { "Verdict" } th.figure { "Age" } th.figure { "Unread" }
+                @if layout.has_in_flight { th.figure { "In flight" } th.figure { "Oldest in flight" } }
+                @if layout.has_positions { th.figure { "Position" } }
+                th.figure { "Arrival" } th.figure { "Drain" }
+                @if layout.has_positions { th { "Owner" } }
+                th { "Outlook" }
             } }
             tbody { @for (reading, finding) in rows.iter().take(MOST_ROWS) { tr {
-                td { (partition_name(reading)) }
+                td { (reading.cursor.place()) }
                 td { span class={ "badge " (tone(finding.ground, false)) } { (verdict(finding.ground)) } }
                 td.figure { (margin.figure(&reading.age, words::duration)) }
                 td.figure { (margin.figure(&reading.unread, words::count)) }
-                td.figure { @if let Some(offset) = reading.cursor.position.offset() { (offset) } @else { "-" } }
+                @for figure in margin.in_flight_of_part(reading, layout) { td.figure { (figure) } }
+                @if layout.has_positions {
+                    td.figure { @if let Some(offset) = reading.cursor.position.offset() { (offset) } @else { "-" } }
+                }
                 @for rate in rates(finding.rates) { td.figure { (rate) } }
-                td { (group.reading.owner(reading).map_or_else(|| "-".to_owned(), owner_name)) }
+                @if layout.has_positions {
+                    td { (group.reading.owner(reading).map_or_else(|| "-".to_owned(), owner_name)) }
+                }
                 td { (outlook(finding.forecast)) }
             } } }
         } }

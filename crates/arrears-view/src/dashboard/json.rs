@@ -41,6 +41,8 @@ fn line(cluster: &str, group: &GroupDiagnosis<'_>) -> Value {
         "unread_basis": basis_name(&reading.unread.figure),
         "max_age_ms": reading.max_age.figure.value().map(Millis),
         "max_age_basis": basis_name(&reading.max_age.figure),
+        "in_flight": reading.in_flight.as_ref().and_then(|held| held.count.figure.value()),
+        "in_flight_age_ms": reading.in_flight.as_ref().and_then(|held| held.max_age.figure.value()).map(Millis),
     })
 }
 

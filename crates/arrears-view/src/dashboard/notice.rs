@@ -1,14 +1,14 @@
 //! What a webhook is told. Slack shows `text` and ignores the rest, which is for programs.
 
-use arrears_core::lag::{Diagnosis, GroupDiagnosis};
+use arrears_core::lag::{Change, Diagnosis, GroupDiagnosis};
 use arrears_core::monitor::{LiveDisorder, Subject, Turn};
 use arrears_core::words::{self, excerpt, printable};
 use serde_json::{Value, json};
 
 use super::hidden_because;
 use crate::disorder::compare;
-use crate::lag::Margin;
 use crate::lag::diagnosis::verdict;
+use crate::lag::{Layout, Margin};
 
 /// One incident opening or closing.
 pub struct Notice {
@@ -32,7 +32,10 @@ impl Notice {
         };
         let group = diagnosis.groups.iter().find(|group| *group.reading.group.name == **name);
         let state = match group {
-            None => "is no longer listed by the broker. It was deleted, or its positions expired.".to_owned(),
+            None => format!(
+                "is no longer listed by the broker. It was deleted, or it expired.{}",
+                last_loss(diagnosis, name)
+            ),
             Some(group) if is_open => case(group),
             Some(group) => format!("is {}.{}", verdict(group.ground), undone(group, turn)),
         };
@@ -86,16 +89,29 @@ impl Notice {
 
 fn case(group: &GroupDiagnosis<'_>) -> String {
     let (mut margin, reading) = (Margin::default(), &group.reading);
+    let held = match &margin.in_flight(reading, Layout::of([reading]))[..] {
+        [count, age] => format!(" In flight: {count}. Oldest in flight: {age}."),
+        _ => String::new(),
+    };
+    let exceeded = group.exceeded.filter(|limit| reading.max_age.figure.value() > Some(*limit));
     let headline = format!(
-        "needs attention: {}. Oldest unread: {}{}. Unread: {}.",
+        "needs attention: {}. Oldest unread: {}{}. Unread: {}.{held}",
         verdict(group.ground),
         margin.figure(&reading.max_age.figure, words::duration),
-        group.exceeded.map(|limit| format!(", over the limit of {}", words::duration(limit))).unwrap_or_default(),
+        exceeded.map(|limit| format!(", over the limit of {}", words::duration(limit))).unwrap_or_default(),
         margin.figure(&reading.unread.figure, words::count),
     );
     let helps = group.advice().helps.into_iter().take(1).map(|remedy| remedy.text);
     let lines = [headline].into_iter().chain(group.evidence().into_iter().take(2)).chain(group.outlook()).chain(helps);
     lines.collect::<Vec<_>>().join("\n")
+}
+
+/// A queue that goes takes its backlog with it.
+fn last_loss(diagnosis: &Diagnosis<'_>, name: &str) -> String {
+    let last =
+        diagnosis.vanished.iter().find(|(gone, _)| *gone == name).and_then(|(_, history)| history.events().last());
+    let loss = last.filter(|event| matches!(event.change, Change::Jumped { jump, .. } if jump.is_loss()));
+    loss.map(|event| format!(" {}", event.describe())).unwrap_or_default()
 }
 
 /// Lag also falls when records are skipped or deleted, which must not pass for a recovery.

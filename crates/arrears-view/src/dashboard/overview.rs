@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::{Cluster, Site, Topic, badge, blindness, link, topic};
 use crate::lag::diagnosis::{outlook, rates};
-use crate::lag::{Margin, partition_name};
+use crate::lag::{Layout, Margin};
 
 /// The rest are a click away.
 const MOST_ROWS: usize = 100;
@@ -79,6 +79,7 @@ fn groups(clusters: &[Cluster<'_>], filter: &Filter) -> Markup {
     });
     let shown = if filter.all { groups.len() } else { groups.len().min(MOST_ROWS) };
     let (mut margin, is_several) = (Margin::default(), clusters.len() > 1);
+    let layout = Layout::of(groups.iter().map(|(_, group)| &group.reading));
     html! {
         form {
             input type="search" name="find" value=(filter.find) placeholder="Group or topic" aria-label="Group or topic";
@@ -91,10 +92,15 @@ fn groups(clusters: &[Cluster<'_>], filter: &Filter) -> Markup {
         div.scrolls { table.wide #groups {
             thead { tr {
                 th { "Group" } @if is_several { th { "Cluster" } } th { "Verdict" }
-                @for name in ["Oldest unread", "Unread", "Arrival", "Drain", "Members"] { th.figure { (name) } }
-                th { "Worst partition" } th { "Outlook" }
+                th.figure { "Oldest unread" } th.figure { "Unread" }
+                @if layout.has_in_flight { th.figure { "In flight" } th.figure { "Oldest in flight" } }
+                @for name in ["Arrival", "Drain", "Members"] { th.figure { (name) } }
+                @if let Some(part) = layout.part { th { "Worst " (part.to_lowercase()) } }
+                th { "Outlook" }
             } }
-            tbody { @for (cluster, group) in &groups[..shown] { (row(cluster, is_several, group, &mut margin)) } }
+            tbody { @for (cluster, group) in &groups[..shown] {
+                (row(cluster, is_several, group, layout, &mut margin))
+            } }
         } }
         @for line in margin.explanations().lines() { p.label { (line) } }
         @for cluster in clusters { @if let Some(at) = cluster.polls.answered_at {
@@ -103,7 +109,7 @@ fn groups(clusters: &[Cluster<'_>], filter: &Filter) -> Markup {
     }
 }
 
-fn row(cluster: &str, is_several: bool, group: &GroupDiagnosis<'_>, margin: &mut Margin) -> Markup {
+fn row(cluster: &str, is_several: bool, group: &GroupDiagnosis<'_>, layout: Layout, margin: &mut Margin) -> Markup {
     let reading = &group.reading;
     let culprit = group.culprit().filter(|_| group.verdict() != Verdict::CaughtUp);
     html! { tr {
@@ -112,9 +118,10 @@ fn row(cluster: &str, is_several: bool, group: &GroupDiagnosis<'_>, margin: &mut
         td { (badge(group)) }
         td.figure { (margin.figure(&reading.max_age.figure, words::duration)) }
         td.figure { (margin.figure(&reading.unread.figure, words::count)) }
+        @for figure in margin.in_flight(reading, layout) { td.figure { (figure) } }
         @for rate in rates(group.rates) { td.figure { (rate) } }
         td.figure { (margin.members(reading)) }
-        td { @if let Some((culprit, _)) = culprit { (partition_name(culprit)) } }
+        @if layout.part.is_some() { td { @if let Some((culprit, _)) = culprit { (culprit.cursor.place()) } } }
         td { (outlook(group.forecast)) }
     } }
 }

@@ -1,6 +1,7 @@
 //! Lag readings as JSON. A figure that is unknown is `null`, with the reason beside it.
 
-use arrears_core::lag::{Cause, GroupReading, Member, Reading, Report, State, Unknown};
+use arrears_core::lag::{Cause, Figure, GroupReading, Member, Membership, Reading, Report, State, Tally, Unknown};
+use arrears_core::time::Micros;
 use arrears_core::words;
 use serde::Serialize;
 
@@ -39,6 +40,8 @@ pub(super) struct GroupJson<'a, P = PartitionJson<'a>> {
     max_age_ms: Option<Millis>,
     max_age_basis: &'static str,
     max_age_lacking: usize,
+    #[serde(flatten)]
+    in_flight: Option<InFlightJson>,
     worst: Option<PlaceJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unknown: Option<UnknownJson<'a>>,
@@ -55,7 +58,10 @@ impl<'a, P> GroupJson<'a, P> {
         Self {
             name: &group.group.name,
             protocol: membership.ok().map(|membership| membership.protocol),
-            state: membership.map_or("unknown", |membership| group_state_name(membership.state)),
+            state: membership
+                .ok()
+                .filter(|known| known.listed().is_some())
+                .map_or("unknown", |known| group_state_name(known.state)),
             unread: group.unread.figure.value(),
             unread_basis: basis_name(&group.unread.figure),
             unread_lacking: group.unread.lacking,
@@ -64,11 +70,58 @@ impl<'a, P> GroupJson<'a, P> {
             max_age_ms: group.max_age.figure.value().map(Millis),
             max_age_basis: basis_name(&group.max_age.figure),
             max_age_lacking: group.max_age.lacking,
+            in_flight: group.in_flight.as_ref().map(|held| InFlightJson::new(&held.count.figure, &held.max_age.figure)),
             worst: group.worst().map(PlaceJson::new),
             unknown: group.max_age.figure.unknown().or(membership.err()).map(UnknownJson::new),
-            members: membership.ok().map(|membership| membership.members.iter().map(MemberJson::new).collect()),
+            members: membership
+                .ok()
+                .and_then(Membership::listed)
+                .map(|members| members.iter().map(MemberJson::new).collect()),
             abandoned_topics: group.abandoned_topics(),
             partitions: partitions.enumerate().map(|(place, partition)| extend(place, partition)).collect(),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct InFlightJson {
+    in_flight: Option<u64>,
+    in_flight_basis: &'static str,
+    in_flight_age_ms: Option<Millis>,
+    in_flight_age_basis: &'static str,
+}
+
+impl InFlightJson {
+    fn new(count: &Figure<u64>, age: &Figure<Micros>) -> Self {
+        Self {
+            in_flight: count.value(),
+            in_flight_basis: basis_name(count),
+            in_flight_age_ms: age.value().map(Millis),
+            in_flight_age_basis: basis_name(age),
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct TallyJson<'a> {
+    oldest_in_flight: Option<&'a str>,
+    in_flight_limit: Option<u64>,
+    most_delivered: Option<RedeliveryJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct RedeliveryJson<'a> {
+    record: &'a str,
+    deliveries: u64,
+}
+
+impl<'a> TallyJson<'a> {
+    fn new(tally: &'a Tally) -> Self {
+        let worst = tally.redelivery.as_ref();
+        Self {
+            oldest_in_flight: tally.oldest_in_flight.as_deref(),
+            in_flight_limit: tally.window.map(|window| window.records),
+            most_delivered: worst.map(|worst| RedeliveryJson { record: &worst.record, deliveries: worst.deliveries }),
         }
     }
 }
@@ -101,6 +154,10 @@ pub(super) struct PartitionJson<'a> {
     lost_basis: &'static str,
     age_ms: Option<Millis>,
     age_basis: &'static str,
+    #[serde(flatten)]
+    in_flight: Option<InFlightJson>,
+    #[serde(flatten)]
+    tally: Option<TallyJson<'a>>,
     owner: Option<MemberJson<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unknown: Option<UnknownJson<'a>>,
@@ -123,8 +180,10 @@ impl<'a> PartitionJson<'a> {
             lost_basis: basis_name(&reading.lost),
             age_ms: reading.age.value().map(Millis),
             age_basis: basis_name(&reading.age),
+            in_flight: reading.in_flight.as_ref().map(|held| InFlightJson::new(&held.count, &held.age)),
+            tally: reading.cursor.tally.as_deref().map(TallyJson::new),
             owner: group.owner(reading).map(MemberJson::new),
-            unknown: reading.age.unknown().map(UnknownJson::new),
+            unknown: reading.ages().find_map(Figure::unknown).map(UnknownJson::new),
         }
     }
 }

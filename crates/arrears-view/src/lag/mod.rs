@@ -2,12 +2,14 @@
 
 pub mod diagnosis;
 mod json;
+mod layout;
 mod text;
 
 use arrears_core::lag::{Basis, Figure, GroupState};
 pub use json::LagJson;
+pub(crate) use layout::Layout;
 pub use text::{Detail, text};
-pub(crate) use text::{Margin, owner_name, partition_name};
+pub(crate) use text::{Margin, owner_name};
 
 pub(crate) fn basis_name<T>(figure: &Figure<T>) -> &'static str {
     match figure {

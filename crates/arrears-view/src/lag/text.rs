@@ -1,9 +1,10 @@
 //! Lag readings for a terminal.
 
 use arrears_core::lag::{Basis, Figure, GroupReading, GroupState, Member, Reading, Report, State, Unknown};
+use arrears_core::time::Micros;
 use arrears_core::words::{self, printable};
 
-use super::group_state_name;
+use super::{Layout, group_state_name};
 use crate::terminal::{paragraph, table};
 
 /// How much of each group to show.
@@ -18,13 +19,14 @@ pub enum Detail {
 /// A report as tables, followed by what their marks and numbered notes mean.
 pub fn text(report: &Report<'_>, detail: Detail) -> String {
     let mut margin = Margin::default();
-    let rows: Vec<_> = report.groups.iter().map(|group| margin.group_row(group)).collect();
-    let mut text = table(&["GROUP", "UNREAD", "MAX AGE", "WORST PARTITION", "MEMBERS", "NOTES"], rows, 1..3);
-    let detailed = report.groups.iter().filter(|group| detail == Detail::Partitions && !group.partitions.is_empty());
-    for group in detailed {
-        let rows: Vec<_> = group.partitions.iter().map(|reading| margin.partition_row(group, reading)).collect();
-        text += &format!("\n{}\n", printable(&group.group.name));
-        text += &table(&["PARTITION", "POSITION", "END", "UNREAD", "AGE", "OWNER", "NOTES"], rows, 1..5);
+    let layout = Layout::of(&report.groups);
+    let rows: Vec<_> = report.groups.iter().map(|group| margin.group_row(group, layout)).collect();
+    let worst = layout.part.map(|part| format!("WORST {}", part.to_uppercase()));
+    let worst = worst.as_deref();
+    let header = [&["GROUP", "UNREAD", "MAX AGE"], layout.in_flight(), worst.as_slice(), &["MEMBERS", "NOTES"]];
+    let mut text = table(&header.concat(), rows, 1..3 + layout.in_flight().len());
+    for group in report.groups.iter().filter(|group| detail == Detail::Partitions && !group.partitions.is_empty()) {
+        text += &margin.parts(group);
     }
     let blind_spots = report.snapshot.blind_spots.iter();
     let footer: String = blind_spots.map(|unknown| paragraph("Incomplete: ", &printable(&unknown.reason))).collect();
@@ -48,29 +50,62 @@ pub(crate) struct Margin {
 }
 
 impl Margin {
-    fn group_row(&mut self, group: &GroupReading<'_>) -> Vec<String> {
-        vec![
+    fn group_row(&mut self, group: &GroupReading<'_>, layout: Layout) -> Vec<String> {
+        let mut row = vec![
             printable(&group.group.name),
             self.figure(&group.unread.figure, words::count),
             self.figure(&group.max_age.figure, words::duration),
-            group.worst().map_or_else(String::new, partition_name),
-            self.members(group),
-            self.group_notes(group).join("; "),
-        ]
+        ];
+        row.extend(self.in_flight(group, layout));
+        row.extend(layout.part.map(|_| group.worst().map_or_else(String::new, |worst| worst.cursor.place())));
+        row.extend([self.members(group), self.group_notes(group).join("; ")]);
+        row
     }
 
-    fn partition_row(&mut self, group: &GroupReading<'_>, reading: &Reading<'_>) -> Vec<String> {
-        let offset = |offset: Option<i64>| offset.map_or_else(|| "-".to_owned(), |offset| offset.to_string());
-        let notes = self.lost(&reading.lost).into_iter().chain(self.partition_note(reading));
-        vec![
-            partition_name(reading),
-            offset(reading.cursor.position.offset()),
-            offset(reading.cursor.partition.log.as_ref().ok().map(|log| log.end)),
-            self.figure(&reading.unread, words::count),
-            self.figure(&reading.age, words::duration),
-            group.owner(reading).map_or_else(|| "-".to_owned(), owner_name),
-            notes.collect::<Vec<_>>().join("; "),
-        ]
+    /// A table of a group's partitions or streams, unless it is one queue.
+    fn parts(&mut self, group: &GroupReading<'_>) -> String {
+        let layout = Layout::of([group]);
+        let Some(part) = layout.part.map(str::to_uppercase) else { return String::new() };
+        let rows: Vec<_> = group.partitions.iter().map(|reading| self.part_row(group, reading, layout)).collect();
+        let table = if layout.has_positions {
+            table(&[&part, "POSITION", "END", "UNREAD", "AGE", "OWNER", "NOTES"], rows, 1..5)
+        } else {
+            let header = [&[&*part, "UNREAD", "AGE"], layout.in_flight(), &["NOTES"]].concat();
+            table(&header, rows, 1..header.len() - 1)
+        };
+        format!("\n{}\n{table}", printable(&group.group.name))
+    }
+
+    fn part_row(&mut self, group: &GroupReading<'_>, reading: &Reading<'_>, layout: Layout) -> Vec<String> {
+        let mut row = vec![reading.cursor.place()];
+        if layout.has_positions {
+            let end = reading.cursor.partition.log.as_ref().ok().map(|log| log.end);
+            let offset = |offset: Option<i64>| offset.map_or_else(|| "-".to_owned(), |offset| offset.to_string());
+            row.extend([reading.cursor.position.offset(), end].map(offset));
+        }
+        row.extend([self.figure(&reading.unread, words::count), self.figure(&reading.age, words::duration)]);
+        row.extend(self.in_flight_of_part(reading, layout));
+        row.extend(layout.has_positions.then(|| group.owner(reading).map_or_else(|| "-".to_owned(), owner_name)));
+        let notes = self.lost(&reading.lost, group).into_iter().chain(self.partition_note(reading));
+        row.push(notes.collect::<Vec<_>>().join("; "));
+        row
+    }
+
+    /// A group's count and age in flight, if the layout has those.
+    pub(crate) fn in_flight(&mut self, group: &GroupReading<'_>, layout: Layout) -> Vec<String> {
+        self.held(group.in_flight.as_ref().map(|held| (&held.count.figure, &held.max_age.figure)), layout)
+    }
+
+    /// The same for one of its parts.
+    pub(crate) fn in_flight_of_part(&mut self, reading: &Reading<'_>, layout: Layout) -> Vec<String> {
+        self.held(reading.in_flight.as_ref().map(|held| (&held.count, &held.age)), layout)
+    }
+
+    fn held(&mut self, figures: Option<(&Figure<u64>, &Figure<Micros>)>, layout: Layout) -> Vec<String> {
+        match figures {
+            Some((count, age)) => vec![self.figure(count, words::count), self.figure(age, words::duration)],
+            None => vec!["-".to_owned(); layout.in_flight().len()],
+        }
     }
 
     pub(crate) fn members(&mut self, group: &GroupReading<'_>) -> String {
@@ -79,7 +114,7 @@ impl Margin {
             Ok(membership) if membership.state == GroupState::Rebalancing => {
                 format!("{}, {}", membership.members.len(), group_state_name(membership.state))
             }
-            Ok(membership) => membership.members.len().to_string(),
+            Ok(membership) => membership.listed().map_or_else(|| "-".to_owned(), |members| members.len().to_string()),
         }
     }
 
@@ -91,9 +126,14 @@ impl Margin {
                 None => tally.push((note, 1)),
             }
         }
-        let mut notes: Vec<_> = self.lost(&group.lost.figure).into_iter().collect();
-        notes.extend(group.group.cursors.as_ref().err().map(|unknown| self.unknown("positions", unknown)));
-        notes.extend(tally.iter().map(|(note, count)| format!("{note} in {count} of {}", group.partitions.len())));
+        let mut notes: Vec<_> = self.lost(&group.lost.figure, group).into_iter().collect();
+        notes.extend(group.group.cursors.as_ref().err().map(|unknown| {
+            self.unknown(if Layout::of([group]).part.is_some() { "positions" } else { "backlog" }, unknown)
+        }));
+        let is_whole = group.partitions.len() == 1 && group.group.is_partitioned() == Some(false);
+        notes.extend(tally.into_iter().map(|(note, count)| {
+            if is_whole { note } else { format!("{note} in {count} of {}", group.partitions.len()) }
+        }));
         let abandoned = group.abandoned_topics();
         if let Some(first) = abandoned.first() {
             let topics = match abandoned.len() {
@@ -119,14 +159,18 @@ impl Margin {
                 "open transaction",
                 "a read_committed consumer cannot go on until the producer commits or aborts its transaction",
             ),
-            (_, unknown) => self.unknown("age", unknown?),
+            _ => self.unknown("age", reading.ages().find_map(Figure::unknown)?),
         })
     }
 
-    fn lost(&mut self, lost: &Figure<u64>) -> Option<String> {
+    fn lost(&mut self, lost: &Figure<u64>, group: &GroupReading<'_>) -> Option<String> {
         lost.value().filter(|count| *count > 0)?;
         let label = format!("{} lost", self.figure(lost, words::count));
-        Some(self.refer(&label, "records were deleted before the group's position reached them"))
+        let meaning = match group.group.is_tallied() {
+            true => "records were deleted, or given up on, before they were acknowledged",
+            false => "records were deleted before the group's position reached them",
+        };
+        Some(self.refer(&label, meaning))
     }
 
     fn unknown(&mut self, what: &str, unknown: &Unknown) -> String {
@@ -158,10 +202,6 @@ impl Margin {
             self.notes.iter().zip(1..).map(|(note, number)| paragraph(&format!("[{number}] "), &printable(note)));
         marks.chain(notes).collect()
     }
-}
-
-pub(crate) fn partition_name(reading: &Reading<'_>) -> String {
-    format!("{}:{}", printable(&reading.cursor.partition.topic), reading.cursor.partition.index)
 }
 
 pub(crate) fn owner_name(member: &Member) -> String {

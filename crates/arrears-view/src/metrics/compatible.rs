@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use arrears_core::lag::{Diagnosis, GroupReading, Position, Reading};
+use arrears_core::lag::{Diagnosis, GroupReading, Position, Reading, Sharing};
 use arrears_core::monitor::Polls;
 use arrears_core::time::{MILLISECOND, seconds};
 
@@ -35,7 +35,8 @@ impl Samples {
         let exporter = if several { Labels::default().with("cluster", name) } else { Labels::default() };
         let lag_exporter = Labels::default().with("cluster_name", name);
         self.add_logs(&exporter, &lag_exporter, diagnosis);
-        for group in &diagnosis.groups {
+        // Neither knows of share groups, or of any other kind whose records are acknowledged one by one.
+        for group in diagnosis.groups.iter().filter(|group| group.sharing != Some(Sharing::Competing)) {
             self.add_exporter_group(&exporter, &group.reading);
             self.add_lag_exporter_group(&lag_exporter, &group.reading);
         }
@@ -46,6 +47,7 @@ impl Samples {
     fn add_logs(&mut self, exporter: &Labels, lag_exporter: &Labels, diagnosis: &Diagnosis<'_>) {
         let cursors = diagnosis.snapshot.groups.iter().flat_map(|group| group.cursors.iter().flatten());
         let logs: BTreeMap<_, _> = cursors
+            .filter(|cursor| cursor.is_partitioned())
             .map(|cursor| ((&*cursor.partition.topic, cursor.partition.index), cursor.partition.log.as_ref().ok()))
             .collect();
         for (labels, end, start) in [

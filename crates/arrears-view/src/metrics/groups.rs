@@ -1,6 +1,6 @@
 //! The series of a cluster, its groups and their partitions.
 
-use arrears_core::lag::{Basis, Diagnosis, Figure, GroupDiagnosis, Reading};
+use arrears_core::lag::{Diagnosis, Figure, GroupDiagnosis, Reading};
 use arrears_core::monitor::{Polls, Staffing};
 use arrears_core::time::seconds;
 
@@ -52,16 +52,36 @@ impl Samples {
         self.each(groups, "arrears_group_age_seconds", "How long the oldest unread record has waited.", |group| {
             group.reading.max_age.figure.value().map(seconds)
         });
+        self.each(groups, "arrears_group_in_flight_records", "Records delivered and not yet acknowledged.", |group| {
+            group.reading.in_flight.as_ref()?.count.figure.value()
+        });
+        self.each(groups, "arrears_group_in_flight_age_seconds", "The age of the oldest record in flight.", |group| {
+            group.reading.in_flight.as_ref()?.max_age.figure.value().map(seconds)
+        });
+        self.each(
+            groups,
+            "arrears_group_in_flight_limit_records",
+            "The most records that may be in flight.",
+            |group| {
+                let limits =
+                    group.reading.partitions.iter().map(|reading| Some(reading.cursor.tally.as_ref()?.window?.records));
+                limits.reduce(|one, other| Some(one?.saturating_add(other?)))?
+            },
+        );
         self.each(
             groups,
             "arrears_group_overrun_records",
-            "Records between the position and the oldest retained.",
+            "Records that are known to have been deleted, or lately given up on, before they were handled.",
             |group| group.reading.lost.figure.value(),
         );
-        let family =
-            self.family("arrears_group_inexact", "Present when the unread or age figure is not exact, with its basis.");
+        let family = self.family("arrears_group_inexact", "Present when a figure is not exact, with its basis.");
         for (labels, GroupDiagnosis { reading, .. }) in groups {
-            let bases = [("unread", inexact(&reading.unread.figure)), ("age", inexact(&reading.max_age.figure))];
+            let held = reading.in_flight.as_ref().and_then(|held| inexact(&held.max_age.figure));
+            let bases = [
+                ("unread", inexact(&reading.unread.figure)),
+                ("age", inexact(&reading.max_age.figure)),
+                ("in_flight_age", held),
+            ];
             for (figure, basis) in bases.into_iter().filter_map(|(figure, basis)| Some((figure, basis?))) {
                 family.add(&labels.with("figure", figure).with("basis", basis), Some(1));
             }
@@ -83,7 +103,8 @@ impl Samples {
             "arrears_group_over_age_limit",
             "Whether a record has waited longer than its stream allows.",
             |group| {
-                let is_known = group.reading.max_age.figure.value().is_some() && group.reading.max_age.lacking == 0;
+                let mut ages = group.reading.partitions.iter().flat_map(Reading::ages);
+                let is_known = group.reading.max_age.figure.value().is_some() && ages.all(|age| age.value().is_some());
                 (group.exceeded.is_some() || is_known).then_some(u8::from(group.exceeded.is_some()))
             },
         );
@@ -115,7 +136,7 @@ impl Samples {
 
     fn add_members(&mut self, groups: &[Row<'_>], staffing: &Staffing) {
         self.each(groups, "arrears_group_members", "Members in the group.", |group| {
-            group.reading.group.membership.as_ref().ok().map(|membership| membership.members.len())
+            group.reading.group.membership.as_ref().ok()?.listed().map(<[_]>::len)
         });
         self.each(
             groups,
@@ -162,6 +183,6 @@ pub(super) fn partition_rows<'a>(labels: &Labels, readings: &'a [Reading<'a>]) -
     readings.iter().map(row).collect()
 }
 
-fn inexact<T>(figure: &Figure<T>) -> Option<&'static str> {
-    (!matches!(figure, Figure::Known(_, Basis::Exact))).then(|| basis_name(figure))
+fn inexact<T: Copy>(figure: &Figure<T>) -> Option<&'static str> {
+    (!figure.is_exact()).then(|| basis_name(figure))
 }

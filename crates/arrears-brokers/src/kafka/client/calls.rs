@@ -32,6 +32,7 @@ calls! {
     DescribeGroups: DescribeGroupsRequest => DescribeGroupsResponse, 0..=5;
     DescribeLogDirs: DescribeLogDirsRequest => DescribeLogDirsResponse, 1..=4;
     DescribeProducers: DescribeProducersRequest => DescribeProducersResponse, 0..=0;
+    DescribeShareGroupOffsets: DescribeShareGroupOffsetsRequest => DescribeShareGroupOffsetsResponse, 0..=1;
     // Later versions name topics by id.
     Fetch: FetchRequest => FetchResponse, 4..=12;
     // Later versions take many groups at once.
@@ -51,5 +52,6 @@ calls! {
     SaslAuthenticate: SaslAuthenticateRequest => SaslAuthenticateResponse, 0..=2;
     // After version 0, the login would not be framed as requests.
     SaslHandshake: SaslHandshakeRequest => SaslHandshakeResponse, 1..=1;
+    ShareGroupDescribe: ShareGroupDescribeRequest => ShareGroupDescribeResponse, 1..=1;
     StreamsGroupDescribe: StreamsGroupDescribeRequest => StreamsGroupDescribeResponse, 0..=0;
 }

@@ -46,7 +46,7 @@ pub(super) async fn place(
             position,
             owner,
             sample: None,
-            redelivery: None,
+            tally: None,
         };
         places.into_iter().map(cursor).collect()
     });

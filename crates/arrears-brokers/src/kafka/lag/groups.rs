@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use arrears_core::lag::{Cause, Unknown};
 use futures_util::future::join_all;
-use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{ListGroupsRequest, MetadataResponse};
 
-use super::members::{self, Described};
+use super::members::{self, Described, Protocol};
 use super::positions::{self, TopicPositions};
+use super::share::{self, Lags};
 use crate::Selection;
 use crate::kafka::client::{Cluster, Node, check};
 
@@ -21,6 +21,8 @@ pub(super) struct Listed {
     pub(super) reads_records: bool,
     pub(super) described: Result<Described, Unknown>,
     pub(super) positions: Result<Vec<TopicPositions>, Unknown>,
+    /// Only a share group has these.
+    pub(super) lags: Option<Lags>,
 }
 
 /// The selected groups by name, and the reasons why others may be missing.
@@ -59,25 +61,22 @@ async fn coordinated_by(broker: &Node, selection: &Selection) -> Result<Vec<List
     check(listing.error_code, "Describe on the cluster or the groups")?;
     listing.groups.retain(|group| selection.has_group(&group.group_id));
     let (shared, groups): (Vec<_>, Vec<_>) =
-        listing.groups.iter().partition(|group| group.group_type.eq_ignore_ascii_case("share"));
+        listing.groups.iter().partition(|group| Protocol::of(group) == Protocol::Share);
 
-    let described = members::read(broker, &groups).await;
-    let positions = positions::read(broker, &groups).await;
-    let listed = groups.iter().zip(described).zip(positions).map(|((group, described), positions)| Listed {
+    let all: Vec<_> = groups.iter().chain(&shared).copied().collect();
+    let described = members::read(broker, &all).await;
+    let positions = positions::read(broker, &groups).await.into_iter().map(|positions| (positions, None));
+    let floors = share::read(broker, &shared).await.into_iter().map(|answer| match answer {
+        Ok((floors, lags)) => (Ok(floors), Some(lags)),
+        Err(unknown) => (Err(unknown), None),
+    });
+    let listed = all.iter().zip(described).zip(positions.chain(floors));
+    let listed = listed.map(|((group, described), (positions, lags))| Listed {
         name: group.group_id.as_str().into(),
-        reads_records: matches!(group.protocol_type.as_str(), "" | "consumer" | "streams"),
+        reads_records: matches!(group.protocol_type.as_str(), "" | "consumer" | "share" | "streams"),
         described,
         positions,
+        lags,
     });
-    Ok(listed.chain(shared.into_iter().map(share_group)).collect())
-}
-
-fn share_group(group: &ListedGroup) -> Listed {
-    let unknown = Unknown::new(Cause::NoPosition, "it is a share group, which has no single position to count from");
-    Listed {
-        name: group.group_id.as_str().into(),
-        reads_records: true,
-        described: Err(unknown.clone()),
-        positions: Err(unknown),
-    }
+    Ok(listed.collect())
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrears_core::lag::{Log, Retention};
-use arrears_core::time::{MILLISECOND, MINUTE, Micros};
+use arrears_core::lag::{Group, Log, Retention};
+use arrears_core::time::{DAY, MILLISECOND, MINUTE, Micros};
 use foldhash::HashMap;
 use futures_util::future::join_all;
 use kafka_protocol::messages::describe_configs_request::DescribeConfigsResource;
@@ -19,6 +19,7 @@ use crate::kafka::topics::{PartitionRef, TOPIC_RESOURCE};
 const BROKER_RESOURCE: i8 = 4;
 const TOPIC_KEYS: [&str; 4] = ["cleanup.policy", "retention.ms", "retention.bytes", "remote.storage.enable"];
 const OFFSETS_RETENTION: &str = "offsets.retention.minutes";
+const PRODUCER_EXPIRY: &str = "producer.id.expiration.ms";
 
 /// Settings change seldom, but raising retention is a remedy whose effect should soon show.
 const FRESH: Duration = Duration::from_secs(30);
@@ -65,7 +66,7 @@ impl Lifetimes {
                 *known = settings(result);
             }
         }
-        self.position = position_lifetime(cluster, topics).await;
+        self.position = broker_setting(cluster, topics, OFFSETS_RETENTION, MINUTE).await;
         self.read_at = Some(Instant::now());
     }
 
@@ -90,13 +91,40 @@ impl Lifetimes {
     }
 }
 
+/// How long a leader remembers a producer, and with it whether a partition has had transactions.
+#[derive(Default)]
+pub(super) struct ProducerMemory(Option<(Instant, Micros)>);
+
+impl ProducerMemory {
+    /// Overrules the leader's word that offsets are records, in each backlog that is older than it can vouch for.
+    pub(super) async fn doubt(&mut self, cluster: &Cluster, topics: &Topics, groups: &mut [Group], now: Micros) {
+        for cursor in groups.iter_mut().flat_map(|group| group.cursors.iter_mut().flatten()) {
+            let (Ok(log), Some(Ok(sample))) = (&cursor.partition.log, &mut cursor.sample) else { continue };
+            if log.dense && sample.dense && sample.read_to < log.end {
+                let (age, memory) =
+                    (sample.first.and_then(|first| first.arrival.age(now).value()), self.get(cluster, topics).await);
+                sample.dense = age.is_some_and(|age| age < memory);
+            }
+        }
+    }
+
+    async fn get(&mut self, cluster: &Cluster, topics: &Topics) -> Micros {
+        if let Some((_, memory)) = self.0.filter(|(read_at, _)| read_at.elapsed() < 10 * FRESH) {
+            return memory;
+        }
+        let memory = broker_setting(cluster, topics, PRODUCER_EXPIRY, MILLISECOND).await.unwrap_or(DAY);
+        self.0 = Some((Instant::now(), memory));
+        memory
+    }
+}
+
 /// Only a broker itself answers for its settings. Those of one cluster are taken to agree.
-async fn position_lifetime(cluster: &Cluster, topics: &Topics) -> Option<Micros> {
+async fn broker_setting(cluster: &Cluster, topics: &Topics, key: &str, unit: Micros) -> Option<Micros> {
     let mut leaders = topics.values().flatten().flat_map(|topic| &topic.leaders);
     let (id, broker) = leaders.find_map(|id| Some((id, cluster.leader(*id).ok()?)))?;
-    let resources = vec![resource(BROKER_RESOURCE, &id.to_string(), &[OFFSETS_RETENTION])];
+    let resources = vec![resource(BROKER_RESOURCE, &id.to_string(), &[key])];
     let response = broker.call(&DescribeConfigsRequest::default().with_resources(resources)).await.ok()?;
-    value(response.results.first()?, OFFSETS_RETENTION)?.parse::<Micros>().ok()?.checked_mul(MINUTE)
+    value(response.results.first()?, key)?.parse::<Micros>().ok()?.checked_mul(unit)
 }
 
 fn resource(kind: i8, name: &str, keys: &[&str]) -> DescribeConfigsResource {
@@ -113,7 +141,7 @@ fn settings(topic: &DescribeConfigsResult) -> Option<Settings> {
     let time = limit("retention.ms")?.and_then(|millis| millis.checked_mul(MILLISECOND));
     let bytes = limit("retention.bytes")?.map(i64::unsigned_abs);
     let is_sized = bytes.is_some() && value(topic, "remote.storage.enable") != Some("true");
-    Some(Settings { retention: Retention { time, bytes, bytes_per_offset: None }, is_sized })
+    Some(Settings { retention: Retention { time, bytes, ..Retention::default() }, is_sized })
 }
 
 fn value<'a>(result: &'a DescribeConfigsResult, key: &str) -> Option<&'a str> {

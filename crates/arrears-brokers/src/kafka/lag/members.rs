@@ -5,8 +5,8 @@ use bytes::{Buf, Bytes};
 use kafka_protocol::messages::list_groups_response::ListedGroup;
 use kafka_protocol::messages::{
     ConsumerGroupDescribeRequest, ConsumerProtocolAssignment, ConsumerProtocolSubscription, DescribeGroupsRequest,
-    GroupId, StreamsGroupDescribeRequest, TopicName, consumer_group_describe_response, describe_groups_response,
-    streams_group_describe_response,
+    GroupId, ShareGroupDescribeRequest, StreamsGroupDescribeRequest, TopicName, consumer_group_describe_response,
+    describe_groups_response, share_group_describe_response, streams_group_describe_response,
 };
 use kafka_protocol::protocol::{Decodable, Message, StrBytes};
 
@@ -31,7 +31,7 @@ type Answer = (GroupId, i16, Described);
 /// Describes each group, in the same order, with one request for each protocol in use.
 pub(super) async fn read(coordinator: &Node, groups: &[&ListedGroup]) -> Vec<Result<Described, Unknown>> {
     let mut answers = Answers::new(groups.iter().map(|group| (group.group_id.as_str(), 0)));
-    for protocol in [Protocol::Classic, Protocol::Consumer, Protocol::Streams] {
+    for protocol in [Protocol::Classic, Protocol::Consumer, Protocol::Share, Protocol::Streams] {
         let speakers = groups.iter().filter(|group| Protocol::of(group) == protocol);
         let ids: Vec<_> = speakers.map(|group| group.group_id.clone()).collect();
         if ids.is_empty() {
@@ -48,17 +48,19 @@ pub(super) async fn read(coordinator: &Node, groups: &[&ListedGroup]) -> Vec<Res
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Protocol {
+pub(super) enum Protocol {
     Classic,
     Consumer,
+    Share,
     Streams,
 }
 
 impl Protocol {
     /// Brokers that give no type have only classic groups.
-    fn of(group: &ListedGroup) -> Self {
+    pub(super) fn of(group: &ListedGroup) -> Self {
         match group.group_type.to_lowercase().as_str() {
             "consumer" => Self::Consumer,
+            "share" => Self::Share,
             "streams" => Self::Streams,
             _ => Self::Classic,
         }
@@ -73,6 +75,10 @@ impl Protocol {
             Self::Consumer => {
                 let response = coordinator.call(&ConsumerGroupDescribeRequest::default().with_group_ids(ids)).await?;
                 response.groups.into_iter().map(consumer).collect()
+            }
+            Self::Share => {
+                let response = coordinator.call(&ShareGroupDescribeRequest::default().with_group_ids(ids)).await?;
+                response.groups.into_iter().map(share).collect()
             }
             Self::Streams => {
                 let response = coordinator.call(&StreamsGroupDescribeRequest::default().with_group_ids(ids)).await?;
@@ -110,6 +116,19 @@ fn consumer(group: consumer_group_describe_response::DescribedGroup) -> Answer {
                 member.instance_id,
                 member.member_epoch,
             ),
+            member.assignment.topic_partitions.into_iter().map(|topic| (topic.topic_name, topic.partitions)),
+        );
+    }
+    (group.group_id, group.error_code, described)
+}
+
+fn share(group: share_group_describe_response::DescribedGroup) -> Answer {
+    let mut described =
+        Described { membership: Membership::competing("share", Some(Vec::new())), holdings: Vec::new() };
+    for member in group.members {
+        described.membership.state = GroupState::Stable;
+        described.add(
+            new_member([member.member_id, member.client_id, member.client_host], None, member.member_epoch),
             member.assignment.topic_partitions.into_iter().map(|topic| (topic.topic_name, topic.partitions)),
         );
     }

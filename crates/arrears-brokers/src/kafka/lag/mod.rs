@@ -8,6 +8,7 @@ mod positions;
 mod probe;
 mod rounds;
 mod samples;
+mod share;
 mod sweep;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::time::Duration;
 
 use arrears_core::lag::{Cause, Cursor, Group, Position, Snapshot, Unknown};
 use arrears_core::words;
+use foldhash::HashMap;
 
 use super::client::Cluster;
 use crate::{Endpoint, Limits, Pattern, Selection, Traffic};
@@ -29,6 +31,7 @@ pub struct Poller {
     limits: Limits,
     samples: samples::Samples,
     lifetimes: Option<lifetimes::Lifetimes>,
+    producer_memory: lifetimes::ProducerMemory,
     /// The groups of the last poll by name, which keep their rows while their coordinator is out.
     seen: Vec<Arc<str>>,
 }
@@ -36,7 +39,8 @@ pub struct Poller {
 impl Poller {
     pub(crate) fn new(endpoint: &Endpoint, selection: Selection, limits: Limits) -> Self {
         let cluster = Cluster::new(endpoint);
-        Self { cluster, selection, limits, samples: samples::Samples::default(), lifetimes: None, seen: Vec::new() }
+        let (samples, producer_memory) = Default::default();
+        Self { cluster, selection, limits, samples, producer_memory, lifetimes: None, seen: Vec::new() }
     }
 
     pub(crate) fn with_lifetimes(self) -> Self {
@@ -62,11 +66,19 @@ impl Poller {
     }
 
     async fn read(&mut self, allowance: &rounds::Allowance) -> Result<Snapshot, Unknown> {
-        let (listed, blind_spots) = groups::read(&mut self.cluster, &self.selection).await?;
+        let (mut listed, blind_spots) = groups::read(&mut self.cluster, &self.selection).await?;
+        let lags: HashMap<_, _> =
+            listed.iter_mut().filter_map(|group| Some((group.name.clone(), group.lags.take()?))).collect();
         let (mut groups, topics) =
             cursors::place(&mut self.cluster, listed, &self.selection, self.lifetimes.as_mut()).await;
         let taken_at = jiff::Timestamp::now().as_microsecond();
         self.samples.fill(&self.cluster, &topics, &mut groups, allowance, taken_at).await;
+        self.producer_memory.doubt(&self.cluster, &topics, &mut groups, taken_at).await;
+        for group in &mut groups {
+            if let Some(lags) = lags.get(&group.name) {
+                share::tally(group, lags, taken_at);
+            }
+        }
         let position_lifetime = self.lifetimes.as_ref().and_then(|lifetimes| lifetimes.position);
         Ok(Snapshot { taken_at, groups, blind_spots, position_lifetime })
     }

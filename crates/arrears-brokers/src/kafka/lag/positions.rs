@@ -11,7 +11,7 @@ use crate::kafka::topics::Answers;
 /// The first version of OffsetFetch that takes more than one group, from Kafka 3.0.
 const BATCHED: i16 = 8;
 const GROUPS_PER_REQUEST: usize = 5_000;
-const PERMISSION: &str = "Describe on the group and its topics";
+pub(super) const PERMISSION: &str = "Describe on the group and its topics";
 
 /// A group's positions in one topic, each with its partition's index.
 pub(super) type TopicPositions = (TopicName, Vec<(i32, Position)>);
@@ -66,7 +66,7 @@ async fn ask_one(coordinator: &Node, group: &ListedGroup) -> Result<Vec<Answer>,
     Ok(vec![(request.group_id, positions_in!(response))])
 }
 
-fn position(error_code: i16, offset: i64) -> Position {
+pub(super) fn position(error_code: i16, offset: i64) -> Position {
     match check(error_code, PERMISSION) {
         Err(unknown) => Position::Unknown(unknown),
         Ok(()) if offset < 0 => Position::Absent,

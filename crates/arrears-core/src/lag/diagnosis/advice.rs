@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::evidence::place;
 use super::{Ground, GroupDiagnosis, Verdict};
-use crate::lag::Partition;
+use crate::lag::{Cursor, Partition};
 use crate::time::{MINUTE, Micros};
 
 /// Something that a person on call can do.
@@ -41,6 +40,10 @@ pub enum Lever {
     EndTransaction,
     /// Keep records for longer.
     ExtendRetention,
+    /// Allow more records in flight.
+    RaiseCeiling,
+    /// Have the broker stop delivering a record that keeps failing.
+    LimitDeliveries,
 }
 
 /// A lever, and what it would do here.
@@ -62,7 +65,7 @@ pub enum Step<'a> {
     /// Follow the lag while a remedy takes effect.
     Follow,
     /// Look at the records that may be blocking this partition.
-    Inspect(&'a Partition),
+    Inspect(&'a Cursor),
     /// Find the producer whose transaction is open.
     FindProducer(&'a Partition),
     /// Delete the positions in this partition's topic.
@@ -81,11 +84,11 @@ pub struct Advice<'a> {
 }
 
 impl Advice<'_> {
-    fn help(&mut self, lever: Lever, text: impl Into<String>) {
+    pub(super) fn help(&mut self, lever: Lever, text: impl Into<String>) {
         self.helps.push(Remedy { lever, text: text.into(), is_approved: None });
     }
 
-    fn warn(&mut self, lever: Lever, text: impl Into<String>) {
+    pub(super) fn warn(&mut self, lever: Lever, text: impl Into<String>) {
         self.futile.push(Remedy { lever, text: text.into(), is_approved: None });
     }
 }
@@ -94,15 +97,24 @@ impl<'a> GroupDiagnosis<'a> {
     /// What to do. Waiving order is among it only if the policy records a yes.
     pub fn advice(&self) -> Advice<'a> {
         let mut advice = Advice { next: self.next_step(), ..Advice::default() };
+        match self.tally() {
+            Some(tally) => self.advise_competing(tally, &mut advice),
+            None => self.advise_assigned(&mut advice),
+        }
+        self.mark(&mut advice.helps);
+        advice
+    }
+
+    fn advise_assigned(&self, advice: &mut Advice<'_>) {
         match self.verdict() {
-            Verdict::Slow => self.add_capacity(&mut advice),
+            Verdict::Slow => self.add_capacity(advice),
             Verdict::Steady | Verdict::Bursty if self.exceeded.is_some() => {
-                self.add_capacity(&mut advice);
+                self.add_capacity(advice);
                 advice.warn(Lever::Wait, "Waiting: drain only matches arrival, so it takes a surplus, for a while.");
             }
             Verdict::Draining => advice.help(Lever::Wait, "Wait: the backlog is shrinking."),
-            Verdict::Stuck | Verdict::Poison => self.add_exits(&mut advice),
-            Verdict::Stopped => self.add_start(&mut advice),
+            Verdict::Stuck => self.add_exits(advice),
+            Verdict::Stopped => self.add_start(advice),
             Verdict::RebalanceLoop => {
                 advice.help(Lever::LessPerPoll, "Take less work at each poll (max.poll.records on Kafka).");
                 advice.help(Lever::LongerDeadline, "Lengthen the progress deadline (max.poll.interval.ms on Kafka).");
@@ -131,8 +143,6 @@ impl<'a> GroupDiagnosis<'a> {
         if self.forecast.loss.is_some() {
             advice.help(Lever::ExtendRetention, "Raise the topic's retention to buy time.");
         }
-        self.mark(&mut advice.helps);
-        advice
     }
 
     fn add_capacity(&self, advice: &mut Advice<'_>) {
@@ -163,7 +173,7 @@ impl<'a> GroupDiagnosis<'a> {
             );
         }
         let Some(capacity) = self.capacity.as_ref().filter(|capacity| capacity.wall.is_none()) else { return };
-        if let Some(hot) = capacity.hot.first().map(|hot| place(&self.reading.partitions[*hot])) {
+        if let Some(hot) = capacity.hot.first().map(|hot| self.reading.partitions[*hot].cursor.place()) {
             advice.help(Lever::Repartition, format!("Spread the keys that go to {hot}. That helps new records only."));
             advice.warn(Lever::AddMembers, format!("More members, for {hot}: only one can hold it."));
         } else if capacity.ceiling.is_some_and(|ceiling| capacity.needed > Some(ceiling)) {
@@ -175,11 +185,7 @@ impl<'a> GroupDiagnosis<'a> {
     }
 
     fn add_exits(&self, advice: &mut Advice<'_>) {
-        let hint = match self.verdict() {
-            Verdict::Stuck => " Readers commit in batches, so the record is at or after the position.",
-            _ => "",
-        };
-        advice.help(Lever::FixHandler, format!("Fix the handler, which loses nothing.{hint}"));
+        advice.help(Lever::FixHandler, "Fix the handler, which loses nothing. Readers commit in batches, so the record is at or after the position.");
         advice.help(Lever::Wait, "Wait, if the cause is a passing one, such as an outage downstream.");
         advice.help(
             Lever::SetAside,
@@ -206,11 +212,12 @@ impl<'a> GroupDiagnosis<'a> {
         let longer = Step::WatchFor((4 * self.watched).clamp(2 * MINUTE, 30 * MINUTE) / MINUTE * MINUTE);
         let Some((reading, _)) = self.culprit() else { return self.needs_attention.then_some(longer) };
         let partition = &*reading.cursor.partition;
+        let can_set_aside = self.tally().is_none_or(|tally| tally.dialect.can_set_aside && tally.held() > 0);
         match (self.ground, self.verdict()) {
             (Ground::TooSoon | Ground::TooFewCommits, _) => Some(longer),
             (Ground::Abandoned, _) => Some(Step::DeletePositions(partition)),
             (_, Verdict::OpenTransaction) => Some(Step::FindProducer(partition)),
-            (_, Verdict::Stuck) => Some(Step::Inspect(partition)),
+            (_, Verdict::Stuck | Verdict::Poison) if can_set_aside => Some(Step::Inspect(reading.cursor)),
             _ => self.needs_attention.then_some(Step::Follow),
         }
     }

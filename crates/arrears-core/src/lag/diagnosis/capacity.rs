@@ -12,7 +12,7 @@ pub struct Capacity {
     pub members: usize,
     /// How many of them hold no partition.
     pub idle: usize,
-    /// The most that can have work, where partitions set a limit.
+    /// The most that can have work, where partitions or a setting limit them.
     pub ceiling: Option<usize>,
     /// The offsets a second that a member handles when it has a backlog.
     pub member_rate: Option<f64>,
@@ -38,19 +38,26 @@ pub struct Wall {
 impl Capacity {
     pub(super) fn new(group: &GroupReading<'_>, findings: &[Finding], history: &GroupHistory) -> Option<Self> {
         let membership = group.group.membership.as_ref().ok().filter(|membership| !membership.members.is_empty())?;
-        let (members, sharing) = (membership.members.len(), history.roster.sharing);
+        let tallies = || group.partitions.iter().filter_map(|reading| reading.cursor.tally.as_deref());
+        // A broker may go on listing readers that are long gone.
+        let at_work = tallies().filter(|tally| !tally.dialect.is_partitioned).filter_map(|tally| tally.readers.count);
+        let members = at_work.max().filter(|count| *count > 0).unwrap_or(membership.members.len());
+        let sharing = history.roster.sharing;
         let is_competing = sharing == Some(Sharing::Competing);
         let is_settled = membership.state == GroupState::Stable && !is_competing;
         let idle = membership.members.iter().filter(|member| is_settled && member.holds == 0).count();
         let held = membership.members.iter().map(|member| member.holds).sum();
         let mut capacity = Self { members, idle, ceiling: ceiling(group, sharing, held), ..Self::default() };
-        capacity.can_grow = capacity.ceiling.is_none_or(|ceiling| members < ceiling);
+        capacity.can_grow = capacity.ceiling.is_none_or(|ceiling| members < ceiling)
+            && !tallies().any(|tally| tally.full_window().is_some_and(|window| !window.is_per_reader));
 
         let slow = || (0..findings.len()).filter(|place| findings[*place].verdict() == Verdict::Slow);
         if findings.iter().map(Finding::verdict).max() != Some(Verdict::Slow) {
             return Some(capacity);
         }
-        let rate = member_rate(group, findings).map(|rate| if is_competing { rate / members as f64 } else { rate });
+        let rate = member_rate(group, findings).map(|rate| {
+            if is_competing { rate / members.min(capacity.ceiling.unwrap_or(members)) as f64 } else { rate }
+        });
         let Some(rate) = rate.filter(|rate| *rate > 0.0) else { return Some(capacity) };
         let arrival = |place: usize| findings[place].rates.map_or(0.0, |rates| rates.arrival);
         let total: f64 = (0..findings.len()).map(arrival).sum();
@@ -84,7 +91,9 @@ fn ceiling(group: &GroupReading<'_>, sharing: Option<Sharing>, held: usize) -> O
     let abandoned = group.abandoned_topics();
     let widths = topics.filter(|topic| !abandoned.contains(&&*topic[0].cursor.partition.topic)).map(<[_]>::len);
     let ceiling = match sharing {
-        Some(Sharing::Competing) => None,
+        Some(Sharing::Competing) => {
+            group.partitions.iter().find_map(|reading| reading.cursor.tally.as_ref()?.readers.only_one).map(|_| 1)
+        }
         Some(Sharing::Assigned { by_topic: true, .. }) => widths.max(),
         _ => Some(widths.sum::<usize>().max(held)),
     };

@@ -4,29 +4,32 @@ use super::{Expiry, Finding, Ground, GroupDiagnosis, Limit, Verdict};
 use crate::lag::{Change, Departure, Event, Jump, Reading, Sharing};
 use crate::words::{count, counted, duration, excerpt, percent, printable, rate};
 
-pub(super) fn place(reading: &Reading<'_>) -> String {
-    format!("{}:{}", printable(&reading.cursor.partition.topic), reading.cursor.partition.index)
-}
-
 impl GroupDiagnosis<'_> {
     /// What was seen, the ground of the verdict first.
     pub fn evidence(&self) -> Vec<String> {
         let ground = match (self.culprit(), &self.reading.group.cursors) {
             (Some((reading, finding)), _) => Some(self.explain(reading, finding)),
-            (None, Err(unknown)) => Some(format!("Its positions are not known: {}.", printable(&unknown.reason))),
+            (None, Err(unknown)) => Some(format!("Its backlog is not known: {}.", printable(&unknown.reason))),
             (None, Ok(_)) => None,
         };
         let limit =
             self.exceeded.map(|limit| format!("The oldest record is over the age limit of {}.", duration(limit)));
         let sentences = [ground, self.spread(), self.turns(), self.flow(), limit, self.fall(), self.cycles()];
-        sentences.into_iter().flatten().chain(self.staffing()).collect()
+        sentences.into_iter().flatten().chain(self.flight()).chain(self.staffing()).collect()
     }
 
     /// What happens next if nothing changes.
     pub fn outlook(&self) -> Vec<String> {
         let catch_up = self.forecast.catch_up.map(|time| format!("It catches up in {} at this pace.", duration(time)));
         let lost = self.reading.lost.figure.value().filter(|lost| *lost > 0);
-        let lost = lost.map(|lost| format!("Retention has already taken {}.", counted(lost, "unread record")));
+        let lost = lost.map(|lost| match self.tally() {
+            Some(_) => format!(
+                "Already lost, never acknowledged: {}{}.",
+                self.reading.lost.figure.hedge(),
+                counted(lost, "record")
+            ),
+            None => format!("Retention has already taken {}.", counted(lost, "unread record")),
+        });
         [catch_up, lost, self.loss(), self.forecast.expiry.map(|due| expiry(due) + &self.after_expiry())]
             .into_iter()
             .flatten()
@@ -35,7 +38,10 @@ impl GroupDiagnosis<'_> {
 
     /// Why one of its partitions has its verdict.
     pub fn explain(&self, reading: &Reading<'_>, finding: &Finding) -> String {
-        let (name, parked, watched) = (place(reading), duration(finding.parked), duration(self.watched));
+        if let Some(sentence) = self.explain_tally(reading, finding) {
+            return sentence;
+        }
+        let (name, parked, watched) = (reading.cursor.place(), duration(finding.parked), duration(self.watched));
         let at = reading.cursor.position.offset().map_or("no position".to_owned(), |offset| format!("offset {offset}"));
         let rhythm = duration(self.rhythm.unwrap_or(0));
         let holder = self
@@ -72,7 +78,8 @@ impl GroupDiagnosis<'_> {
                 format!("{stood}. That is too short to tell a fault from a restart or a long commit interval.")
             }
             Ground::InTransaction => format!("{stood}, where a producer's open transaction begins."),
-            Ground::Redelivered => redelivery(reading),
+            Ground::Uncounted => format!("The broker does not count enough of {name} to compare drain with arrival."),
+            Ground::Redelivered | Ground::NoRequests | Ground::Unacknowledged => format!("{stood}."),
             Ground::NoMembers => format!("The group has no members, and {stood}."),
             Ground::Abandoned => format!("{stood}. The members have abandoned that topic: none holds any of it."),
             Ground::CommitsCeased => {
@@ -103,7 +110,8 @@ impl GroupDiagnosis<'_> {
             (partitions > 0).then(|| format!("{partitions} {}", verdict.name()))
         };
         let tallies: Vec<_> = Verdict::ALL.iter().rev().filter_map(tally).collect();
-        (self.findings.len() > 1).then(|| format!("Of {} partitions: {}.", self.findings.len(), tallies.join(", ")))
+        let parts = if self.reading.group.is_partitioned() == Some(false) { "streams" } else { "partitions" };
+        (self.findings.len() > 1).then(|| format!("Of {} {parts}: {}.", self.findings.len(), tallies.join(", ")))
     }
 
     fn turns(&self) -> Option<String> {
@@ -111,7 +119,7 @@ impl GroupDiagnosis<'_> {
         let (reading, finding) = waiting.max_by_key(|(_, finding)| finding.parked)?;
         Some(format!(
             "{} has not moved for {} while its member works through another backlog. If its turn never comes, it is stuck.",
-            place(reading),
+            reading.cursor.place(),
             duration(finding.parked)
         ))
     }
@@ -163,6 +171,7 @@ impl GroupDiagnosis<'_> {
         let Some(capacity) = &self.capacity else { return Vec::new() };
         let ceiling = capacity
             .ceiling
+            .filter(|_| self.tally().is_none())
             .map_or_else(String::new, |ceiling| format!("; the partitions give work to at most {ceiling}"));
         let pace = rate(capacity.member_rate.unwrap_or(0.0));
         let needed = capacity.needed.filter(|needed| *needed > capacity.members);
@@ -175,7 +184,7 @@ impl GroupDiagnosis<'_> {
             let arrival = rate(self.findings[*hot].rates.unwrap_or_default().arrival);
             format!(
                 "{} is hot: it alone gets {arrival}, and a member handles {pace}.",
-                place(&self.reading.partitions[*hot])
+                self.reading.partitions[*hot].cursor.place()
             )
         });
         let wall = capacity.wall.map(|wall| {
@@ -190,11 +199,11 @@ impl GroupDiagnosis<'_> {
 
     fn loss(&self) -> Option<String> {
         let Some(loss) = self.forecast.loss else {
-            let behind = || self.reading.partitions.iter().filter(|reading| reading.unread.value() != Some(0));
+            let behind = || self.reading.partitions.iter().filter(|reading| reading.outstanding() != Some(0));
             let is_known = behind().all(|reading| {
                 let retention = reading.cursor.partition.retention;
                 retention.is_some_and(|kept| kept.bytes.is_none() || kept.bytes_per_offset.is_some())
-                    && reading.age.value().is_some()
+                    && (reading.age.value().is_some() || retention.is_some_and(|kept| kept.time.is_none()))
             });
             let sentence = match self.verdict() {
                 Verdict::CaughtUp | Verdict::Unknown | Verdict::Poison => return None,
@@ -209,12 +218,13 @@ impl GroupDiagnosis<'_> {
         let when = if loss.after == 0 { "at any moment".to_owned() } else { format!("in {}", duration(loss.after)) };
         Some(format!(
             "Retention by {limit} may take unread records from {} {when}.",
-            place(&self.reading.partitions[first])
+            self.reading.partitions[first].cursor.place()
         ))
     }
 }
 
 fn expiry(expiry: Expiry) -> String {
+    let subject = if expiry.takes_records { "it" } else { "the position" };
     let latest = duration(expiry.latest);
     let when = match expiry.earliest.map(duration) {
         _ if expiry.latest == 0 => "at any moment".to_owned(),
@@ -223,18 +233,7 @@ fn expiry(expiry: Expiry) -> String {
         Some(earliest) => format!("within {latest}, and perhaps in {earliest}"),
         None => format!("within {latest}"),
     };
-    format!("Left unused, the position expires {when}. ")
-}
-
-fn redelivery(reading: &Reading<'_>) -> String {
-    let redelivery = reading.cursor.redelivery.as_ref();
-    let record = redelivery.and_then(|redelivery| redelivery.record.as_deref());
-    format!(
-        "{} in {} has been delivered {} times without an acknowledgement. It blocks only itself.",
-        record.map_or("A record".to_owned(), |record| format!("Record {}", excerpt(record))),
-        place(reading),
-        redelivery.map_or(0, |redelivery| redelivery.deliveries)
-    )
+    format!("Left unused, {subject} expires {when}. ")
 }
 
 impl Event {
@@ -245,7 +244,8 @@ impl Event {
             Change::Left { .. } => "left",
             Change::Jumped { jump: Jump::Skipped, .. } => "skipped",
             Change::Jumped { jump: Jump::Rewound, .. } => "rewound",
-            Change::Jumped { jump: Jump::Lost, .. } => "lost",
+            Change::Jumped { jump: Jump::Lost | Jump::Dropped | Jump::Abandoned | Jump::Removed, .. } => "lost",
+            Change::Jumped { jump: Jump::Diverted, .. } => "dead_lettered",
             Change::Jumped { jump: Jump::PositionExpired, .. } => "position_expired",
             Change::Jumped { jump: Jump::StartRuleSkipped | Jump::StartRuleRepeated, .. } => "start_rule_ran",
         }
@@ -269,6 +269,7 @@ impl Event {
             }
             Change::Jumped { jump, topic, partitions, records } => {
                 let place = match partitions[..] {
+                    [] => printable(topic),
                     [only] => format!("{}:{only}", printable(topic)),
                     _ => format!("{} partitions of {}", partitions.len(), printable(topic)),
                 };
@@ -286,6 +287,16 @@ fn describe_jump(jump: Jump, place: &str, count: u64) -> String {
         }
         Jump::Rewound => format!("The position in {place} went back, so {records} will be handled again."),
         Jump::Lost => format!("Deleted from {place} before the position got there: {records}."),
+        Jump::Dropped => {
+            format!("Left {place} unacknowledged, as by expiry, overflow, a purge or a rejection: {records} or more.")
+        }
+        Jump::Diverted => {
+            format!("Left {place} unacknowledged, and were dead-lettered unless purged: {records} or more.")
+        }
+        Jump::Abandoned => {
+            format!("Delivered from {place}, never acknowledged, and given up on or deleted: {records}.")
+        }
+        Jump::Removed => format!("{place} expired or was deleted, and took {records} with it."),
         Jump::PositionExpired => format!("The position in {place} expired or was deleted, with {records} waiting."),
         Jump::StartRuleSkipped if count == 0 => {
             format!("The start-from rule ran in {place}, and resumed near the oldest record.")

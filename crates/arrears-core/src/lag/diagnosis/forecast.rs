@@ -1,6 +1,6 @@
 //! What happens next if nothing changes.
 
-use super::{Finding, Rates, Verdict};
+use super::{Finding, Ground, Rates, Verdict};
 use crate::lag::history::Track;
 use crate::lag::{GroupHistory, Reading, Retention, State};
 use crate::time::{Micros, from_seconds, seconds};
@@ -30,7 +30,7 @@ pub struct Loss {
 pub enum Limit {
     /// The records' age.
     Time,
-    /// The partition's size.
+    /// The size of the partition or queue, in bytes or in records.
     Size,
 }
 
@@ -41,6 +41,8 @@ pub struct Expiry {
     pub latest: Micros,
     /// The same if the clock began at the last commit that was seen, or else when the first unread record arrived.
     pub earliest: Option<Micros>,
+    /// Whether the records go too, as a queue's do.
+    pub takes_records: bool,
 }
 
 impl Forecast {
@@ -72,6 +74,8 @@ pub(super) fn loss(reading: &Reading<'_>, finding: &Finding) -> Option<Loss> {
             Some(Rates { drain: own.arrival * member.drain / member.arrival, ..own })
         }
         (Verdict::Slow | Verdict::Draining | Verdict::RebalanceLoop, _) => Some(own),
+        (Verdict::Poison, _) if own.drain == 0.0 => Some(own),
+        _ if finding.ground == Ground::Unacknowledged => None,
         (Verdict::Stuck | Verdict::Stopped | Verdict::OpenTransaction, _) => Some(Rates { drain: 0.0, ..own }),
         _ => None,
     };
@@ -89,11 +93,12 @@ fn by_time(retention: Retention, age: Option<Micros>, unread: f64, rates: Option
     }
     // Each second adds one to the age, less the stretch of the backlog that is read in it.
     let ageing = 1.0 - rates?.drain * seconds(age) / unread;
-    (ageing > 0.0).then(|| from_seconds(seconds(kept - age) / ageing))
+    (ageing > 0.0 && unread > 0.0).then(|| from_seconds(seconds(kept - age) / ageing))
 }
 
 fn by_size(retention: Retention, unread: f64, rates: Option<Rates>) -> Option<Micros> {
-    let room = retention.bytes? as f64 / retention.bytes_per_offset?.max(1) as f64 - unread;
+    let fitting = retention.bytes.zip(retention.bytes_per_offset).map(|(bytes, each)| bytes / each.max(1));
+    let room = fitting.into_iter().chain(retention.records).min()? as f64 - unread;
     if room <= 0.0 {
         return Some(0);
     }
@@ -115,5 +120,5 @@ pub(super) fn expiry(
     let left = |since: Micros| lifetime.saturating_sub(now - since).max(0);
     let latest = left(unheld_from.max(track.moved_at.unwrap_or(Micros::MIN)));
     let last_sign = track.moved_at.or(reading.age.value().filter(|age| *age > 0).map(|age| now - age));
-    Some(Expiry { latest, earliest: last_sign.map(|since| left(since).min(latest)) })
+    Some(Expiry { latest, earliest: last_sign.map(|since| left(since).min(latest)), takes_records: false })
 }

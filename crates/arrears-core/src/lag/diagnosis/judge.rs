@@ -3,7 +3,7 @@
 use super::trend::Trend;
 use super::{Churn, Ground};
 use crate::lag::history::{GRAIN, Track};
-use crate::lag::{Basis, Figure, GroupHistory, GroupState, Membership, Reading, State};
+use crate::lag::{Basis, Figure, GroupHistory, GroupState, Membership, Reading, State, Tally};
 use crate::time::{MINUTE, Micros, SECOND, seconds};
 
 /// A member that has crashed keeps its partitions until its session ends, 45 s by default, and then all is well.
@@ -19,7 +19,7 @@ const LONGEST_TURN: Micros = 30 * MINUTE;
 const LONG_BURST: Micros = 2 * MINUTE;
 
 /// A record may fail a few times for passing reasons.
-const POISON_DELIVERIES: u64 = 5;
+pub(super) const POISON_DELIVERIES: u64 = 5;
 
 /// All that bears on one partition's verdict.
 pub(super) struct Case<'a> {
@@ -40,17 +40,76 @@ pub(super) struct Case<'a> {
 
 impl Case<'_> {
     pub(super) fn ground(&self) -> Ground {
-        let deliveries = self.reading.cursor.redelivery.as_ref().map_or(0, |redelivery| redelivery.deliveries);
+        if let Some(tally) = self.reading.cursor.tally.as_deref().filter(|_| self.reading.unread.value().is_some()) {
+            return self.ground_of_tally(tally);
+        }
         match (self.reading.state, self.reading.unread.value()) {
             (State::PastEnd, _) => Ground::NoPosition,
             (_, None) => Ground::Blind,
-            _ if deliveries >= POISON_DELIVERIES => Ground::Redelivered,
             (_, Some(0)) => Ground::NothingWaits,
             (_, Some(1)) if self.history.commits_one_short() => Ground::CommitsOneShort,
             _ if self.is_cycling() => Ground::Cycling,
             (State::NoPosition, _) if !self.has_ignored_arrivals() => Ground::NoPosition,
             _ => self.standstill().unwrap_or_else(|| self.motion()),
         }
+    }
+
+    /// Where each record is acknowledged on its own, only an acknowledgement is progress.
+    fn ground_of_tally(&self, tally: &Tally) -> Ground {
+        let retries = self.track.ledger.as_ref().and_then(|ledger| ledger.retries);
+        let deliveries = tally.redelivery.as_ref().map(|worst| worst.deliveries);
+        if deliveries.max(retries.map(|run| run.deliveries(self.now))) >= Some(POISON_DELIVERIES) {
+            return Ground::Redelivered;
+        }
+        if self.reading.outstanding() == Some(0) {
+            return Ground::NothingWaits;
+        }
+        if self.reading.state == State::NoPosition {
+            return Ground::NoPosition;
+        }
+        if !tally.counters.show_progress() {
+            return Ground::Uncounted;
+        }
+        match self.unacknowledged(tally, retries.is_some()).unwrap_or_else(|| self.motion()) {
+            Ground::Level | Ground::Falling | Ground::Rising
+                if matches!(self.reading.unread, Figure::Known(_, Basis::AtLeast)) =>
+            {
+                Ground::Uncounted
+            }
+            ground if !ground.verdict().is_fault() && self.holds_one_back() => Ground::Unacknowledged,
+            ground => ground,
+        }
+    }
+
+    /// The ground, if nothing has been acknowledged for long enough to mean something.
+    fn unacknowledged(&self, tally: &Tally, is_retrying: bool) -> Option<Ground> {
+        let parked = Some(self.track.parked).filter(|parked| *parked > 0)?;
+        if tally.held() == 0 && !is_retrying {
+            // A live reader with nothing in hand takes a record as soon as one waits, however idle it looked before.
+            let ignored = tally.readers.idle.map(|idle| idle.min(self.reading.age.floor().unwrap_or(0).max(parked)));
+            match ignored {
+                Some(ignored) if 2 * ignored > parked => {
+                    let patience = RESTART.min(self.max_age) + 2 * self.rhythm().unwrap_or(0);
+                    return (ignored > patience).then_some(Ground::NoRequests);
+                }
+                None if tally.readers.count == Some(0) => {
+                    // A reader that fetches one record at a time is never connected.
+                    let is_unread =
+                        self.rhythm().is_none_or(|rhythm| parked > 2 * rhythm) && parked > tally.counters.skew;
+                    return (is_unread && self.has_been_deserted()).then_some(Ground::NoMembers);
+                }
+                _ => {}
+            }
+        }
+        self.stall().filter(|_| parked > tally.counters.skew)
+    }
+
+    /// Whether one record has stayed in flight, and is older than the wait for a delivery explains.
+    fn holds_one_back(&self) -> bool {
+        let since = self.track.ledger.as_ref().and_then(|ledger| ledger.oldest.as_ref()).map(|(_, since)| *since);
+        let age = self.reading.in_flight.as_ref().and_then(|held| held.age.floor());
+        let is_overtaken = since.is_some_and(|since| self.now - since >= GRAIN && self.track.moved_at > Some(since));
+        is_overtaken && age.zip(self.reading.age.value()).is_some_and(|(held, waiting)| held - waiting > self.max_age)
     }
 
     /// Whether it stands still only because its member is busy with another backlog.
@@ -90,11 +149,14 @@ impl Case<'_> {
             let is_long = self.rhythm().map_or(self.track.is_always_parked, |rhythm| self.is_past(rhythm));
             return (is_long || self.is_parked_on_old_record()).then_some(Ground::InTransaction);
         }
-        let stall = match self.rhythm() {
+        self.stall().filter(|_| !self.awaits_turn()).map(|stall| self.blame(stall))
+    }
+
+    fn stall(&self) -> Option<Ground> {
+        match self.rhythm() {
             Some(rhythm) => self.is_past(rhythm).then_some(Ground::PastRhythm),
             None => self.is_parked_on_old_record().then_some(Ground::ParkedOnOldRecord),
-        };
-        stall.filter(|_| !self.awaits_turn()).map(|stall| self.blame(stall))
+        }
     }
 
     /// Whether a stall is the reader's, or there is no reader.
@@ -138,7 +200,7 @@ impl Case<'_> {
         let since = self.track.behind_since.filter(|_| self.track.is_always_parked);
         let stood = since.map_or(self.track.parked, |since| self.now - since);
         let limit = self.max_age + (stood + self.max_age / 10).min(self.max_age);
-        matches!(self.reading.age, Figure::Known(age, basis) if age > limit && basis != Basis::AtMost)
+        self.reading.surely_oldest() > Some(limit)
     }
 
     /// The ground for a position that moves, or may yet.
@@ -148,7 +210,7 @@ impl Case<'_> {
         if self.is_usual_burst(behind) && !(is_falling && behind > LONG_BURST) {
             return Ground::Sawtooth;
         }
-        let is_fresh = self.reading.age.value().is_some_and(|age| age < GRAIN);
+        let is_fresh = self.age().is_some_and(|age| age < GRAIN);
         let has_moved = self.track.moved_at.is_some();
         if (self.track.behind_since.is_none() && !self.track.is_always_parked)
             || (is_fresh && has_moved && behind < GRAIN)
@@ -168,8 +230,8 @@ impl Case<'_> {
     }
 
     fn by_trend(&self, trend: Trend) -> Ground {
-        let is_slight = self.reading.age.value().map_or_else(
-            || (self.reading.unread.value().unwrap_or(0) as f64) < trend.traffic() * seconds(GRAIN),
+        let is_slight = self.age().map_or_else(
+            || (self.reading.outstanding().unwrap_or(0) as f64) < trend.traffic() * seconds(GRAIN),
             |age| age < GRAIN * 2 / 3,
         );
         match trend.is_sloped() {
@@ -193,6 +255,12 @@ impl Case<'_> {
         let period = teeth.windows(2).map(|pair| pair[1].ended - pair[0].ended).max().unwrap_or(2 * usual);
         let is_recurring = teeth.len() > 1 || behind >= GRAIN;
         is_recurring && self.now - behind - last.ended <= 2 * period && behind <= 2 * usual
+    }
+
+    /// The age of the oldest record still to be handled, unless it may be much more.
+    fn age(&self) -> Option<Micros> {
+        let is_known = |age: &Figure<Micros>| matches!(age, Figure::Known(_, basis) if *basis != Basis::AtLeast);
+        self.reading.oldest().filter(|_| self.reading.ages().all(is_known))
     }
 
     fn rhythm(&self) -> Option<Micros> {

@@ -3,6 +3,7 @@
 mod advice;
 mod age;
 mod capacity;
+mod competing;
 mod evidence;
 mod forecast;
 mod judge;
@@ -15,13 +16,12 @@ use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 pub use advice::{Advice, Lever, Remedy, Step};
+pub(super) use age::correct;
 pub use capacity::{Capacity, Wall};
 pub use forecast::{Expiry, Forecast, Limit, Loss};
 pub use verdict::{Finding, Ground, Rates, Shape, Verdict};
 
-use super::{
-    Basis, Cause, Figure, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, Work,
-};
+use super::{Cause, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, State, Work};
 use crate::policy::Policy;
 use crate::time::{HOUR, Micros};
 
@@ -144,20 +144,23 @@ impl<'a> GroupDiagnosis<'a> {
             (None, _) if churn.is_some_and(|churn| churn.cycles >= 3) => Ground::Cycling,
             (None, _) => Ground::NoPosition,
         };
-        let over_limit = |reading: &Reading<'_>| match reading.age {
-            Figure::Known(_, Basis::AtMost) | Figure::Unknown(_) => None,
-            Figure::Known(age, _) => Some((age, policy.max_age(&reading.cursor.partition.topic, &group.name)))
-                .filter(|(_, limit)| age > *limit),
+        let over_limit = |reading: &Reading<'_>| {
+            let (age, limit) = (reading.surely_oldest()?, policy.max_age(&reading.cursor.partition.topic, &group.name));
+            (age > limit).then_some((age, limit))
         };
         let exceeded = reading.partitions.iter().filter_map(over_limit).max().map(|(_, limit)| limit);
         let forecast = Forecast::of_group(&findings);
         let is_expiring = reading.partitions.iter().zip(&findings).any(|(reading, finding)| {
-            finding
-                .forecast
-                .expiry
-                .is_some_and(|due| lifetime(&reading.cursor.partition).is_some_and(|all| due.latest < all / 4))
+            let soon = || match reading.cursor.tally {
+                Some(_) => Some(LATELY),
+                None => lifetime(&reading.cursor.partition).map(|all| all / 4),
+            };
+            finding.forecast.expiry.is_some_and(|due| Some(due.latest) < soon())
         });
-        let is_losing = reading.lost.figure.value() > Some(0) || forecast.loss.is_some_and(|loss| loss.after < LATELY);
+        let is_passed_by = |reading: &Reading<'_>| reading.cursor.tally.as_ref().is_some_and(|tally| tally.is_past_end);
+        let is_losing = reading.lost.figure.value() > Some(0)
+            || forecast.loss.is_some_and(|loss| loss.after < LATELY)
+            || reading.partitions.iter().any(is_passed_by);
         let add = |sum: Rates, finding: &Finding| {
             finding.rates.map(|rates| Rates { arrival: sum.arrival + rates.arrival, drain: sum.drain + rates.drain })
         };
@@ -211,7 +214,7 @@ impl<'a> GroupDiagnosis<'a> {
     pub fn urgency(&self) -> impl Ord + use<> {
         // A deadline that is days away should not outrank a fault.
         let deadline = self.forecast.loss.map(|loss| loss.after).filter(|after| *after < 6 * HOUR);
-        let age = self.reading.max_age.figure.value();
+        let age = self.reading.oldest();
         (
             self.needs_attention,
             deadline.map(Reverse),
@@ -228,10 +231,10 @@ fn worst(readings: &[Reading<'_>], findings: &[Finding]) -> Option<usize> {
     let weight = |place: &usize| {
         let (reading, finding) = (&readings[*place], &findings[*place]);
         // Many readers never commit in a partition that has had no record since they started.
-        let is_dormant = reading.state == super::State::NoPosition
+        let is_dormant = reading.state == State::NoPosition
             && finding.ground == Ground::NoPosition
             && finding.rates.is_some_and(|rates| rates.arrival == 0.0);
-        (!is_dormant, finding.verdict(), !finding.ground.is_likely(), reading.age.value(), Reverse(*place))
+        (!is_dormant, finding.verdict(), !finding.ground.is_likely(), reading.oldest(), Reverse(*place))
     };
     (0..findings.len()).max_by_key(weight)
 }

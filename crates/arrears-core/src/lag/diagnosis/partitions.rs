@@ -4,8 +4,8 @@ use foldhash::HashMap;
 
 use super::judge::Case;
 use super::trend::{Trend, plain_rates};
-use super::{Churn, Finding, Forecast, Ground, Rates, Verdict, age, forecast};
-use crate::lag::history::Track;
+use super::{Churn, Expiry, Finding, Forecast, Ground, Rates, Verdict, age, forecast};
+use crate::lag::history::{GRAIN, Track};
 use crate::lag::{Group, GroupHistory, GroupReading, Partition, Reading, Sharing, Snapshot};
 use crate::policy::Policy;
 use crate::time::{MINUTE, Micros};
@@ -62,8 +62,10 @@ pub(super) fn diagnose<'a>(
 fn pools(readings: &[Reading<'_>], tracks: &[&Track], history: &GroupHistory) -> Vec<Pool> {
     let is_competing = history.roster.sharing == Some(Sharing::Competing);
     let owner = |place: usize| tracks[place].owner.as_deref().filter(|_| !is_competing);
-    let is_behind =
-        |place: &usize| tracks[*place].behind_since.is_some() && readings[*place].cursor.position.offset().is_some();
+    let is_behind = |place: &usize| {
+        let cursor = readings[*place].cursor;
+        tracks[*place].behind_since.is_some() && (cursor.tally.is_some() || cursor.position.offset().is_some())
+    };
     let mut behind: Vec<_> = (0..tracks.len()).filter(is_behind).collect();
     behind.sort_by_key(|place| owner(*place));
     let mut pools = vec![Pool::default(); tracks.len()];
@@ -75,7 +77,7 @@ fn pools(readings: &[Reading<'_>], tracks: &[&Track], history: &GroupHistory) ->
         let pool = Pool {
             trend: Trend::of(&members, history.marks(), since),
             moved_at: members.iter().filter(has_backlog).filter_map(|track| track.moved_at).max(),
-            unread: places.iter().filter_map(|place| readings[*place].unread.value()).fold(0, u64::saturating_add),
+            unread: places.iter().filter_map(|place| readings[*place].outstanding()).fold(0, u64::saturating_add),
         };
         places.iter().for_each(|place| pools[*place] = pool);
     }
@@ -98,6 +100,15 @@ fn finding(case: &Case<'_>, pool_unread: u64, position_lifetime: Option<Micros>)
     let draining = finding.member_rates.filter(|_| ground == Ground::Falling);
     finding.forecast.catch_up = draining.and_then(|rates| forecast::catch_up(pool_unread, rates));
     finding.forecast.loss = forecast::loss(reading, &finding);
+    if let Some(tally) = &reading.cursor.tally {
+        let is_unused = ground.verdict() == Verdict::Stopped || (track.parked >= GRAIN && track.is_always_parked);
+        finding.forecast.expiry = tally.expires_within.filter(|_| is_unused).map(|latest| Expiry {
+            latest,
+            earliest: None,
+            takes_records: tally.owns_records,
+        });
+        return finding;
+    }
     // A reader that does not join renews its positions by committing, but only while it has records to commit.
     let last_commit = track.moved_at.map_or(Micros::MAX, |at| now - at);
     let is_renewed =
@@ -110,7 +121,7 @@ fn finding(case: &Case<'_>, pool_unread: u64, position_lifetime: Option<Micros>)
 
 fn rates(case: &Case<'_>, ground: Ground, trend: Option<Trend>) -> Option<(f64, f64)> {
     let (track, marks) = (case.track, case.history.marks());
-    if ground == Ground::Blind {
+    if matches!(ground, Ground::Blind | Ground::Uncounted) {
         return None;
     }
     if let Some(trend) = trend {
@@ -120,6 +131,7 @@ fn rates(case: &Case<'_>, ground: Ground, trend: Option<Trend>) -> Option<(f64, 
     let window = (5 * MINUTE).max(teeth).max(4 * case.history.rhythm.period().unwrap_or(0));
     let (arrival, drain) = plain_rates(track, marks, window)?;
     Some(match ground.verdict() {
+        _ if ground == Ground::Unacknowledged => (arrival, drain),
         // Whatever differs is work that is not yet committed.
         Verdict::Steady | Verdict::Bursty => (arrival, arrival),
         Verdict::Stuck | Verdict::Stopped | Verdict::OpenTransaction => (arrival, 0.0),

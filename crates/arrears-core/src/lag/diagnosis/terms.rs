@@ -75,11 +75,14 @@ impl GroupDiagnosis<'_> {
                 .zip(&self.findings)
                 .filter_map(|(reading, finding)| Some((finding.forecast.expiry?, reading)))
         };
-        let Some((_, first)) =
+        let Some((expiry, first)) =
             expiring().min_by_key(|(expiry, _)| (expiry.earliest.unwrap_or(expiry.latest), expiry.latest))
         else {
             return String::new();
         };
+        if expiry.takes_records {
+            return "Its records go with it.".to_owned();
+        }
         let (terms, topic) = (self.terms_of(first), &first.cursor.partition.topic);
         let readings =
             || expiring().map(|(_, reading)| reading).filter(|reading| reading.cursor.partition.topic == *topic);

@@ -93,6 +93,8 @@ pub enum Ground {
     TooFewCommits,
     /// Nothing has moved, but not for long enough to mean anything.
     TooSoon,
+    /// The broker counts neither arrivals nor work, or only part of the backlog.
+    Uncounted,
     /// The next record is in an open transaction.
     InTransaction,
     /// A record has been delivered many times.
@@ -105,6 +107,10 @@ pub enum Ground {
     CommitsCeased,
     /// There are no members and no commit was seen, though a reader that does not join cannot be ruled out.
     NoSignOfLife,
+    /// Records wait, none is in flight, and no reader asks for one.
+    NoRequests,
+    /// One record stays in flight, far older than any that waits.
+    Unacknowledged,
     /// It has been parked for longer than the group's commit rhythm explains.
     PastRhythm,
     /// It is parked on a record over the age limit, and no commit rhythm is known.
@@ -124,18 +130,27 @@ impl Ground {
             Self::Sawtooth => Verdict::Bursty,
             Self::Falling => Verdict::Draining,
             Self::Rising => Verdict::Slow,
-            Self::Blind | Self::NoPosition | Self::TooFewCommits | Self::TooSoon => Verdict::Unknown,
+            Self::Blind | Self::NoPosition | Self::TooFewCommits | Self::TooSoon | Self::Uncounted => Verdict::Unknown,
             Self::InTransaction => Verdict::OpenTransaction,
             Self::Redelivered => Verdict::Poison,
-            Self::NoMembers | Self::Abandoned | Self::CommitsCeased | Self::NoSignOfLife => Verdict::Stopped,
-            Self::PastRhythm | Self::ParkedOnOldRecord => Verdict::Stuck,
+            Self::NoMembers | Self::Abandoned | Self::CommitsCeased | Self::NoSignOfLife | Self::NoRequests => {
+                Verdict::Stopped
+            }
+            Self::PastRhythm | Self::ParkedOnOldRecord | Self::Unacknowledged => Verdict::Stuck,
             Self::Cycling | Self::EndlessRebalance => Verdict::RebalanceLoop,
         }
     }
 
     /// Whether the verdict is only likely: a longer watch could overturn it.
     pub fn is_likely(self) -> bool {
-        matches!(self, Self::CommitsOneShort | Self::NoSignOfLife | Self::ParkedOnOldRecord | Self::EndlessRebalance)
+        matches!(
+            self,
+            Self::CommitsOneShort
+                | Self::NoSignOfLife
+                | Self::ParkedOnOldRecord
+                | Self::Unacknowledged
+                | Self::EndlessRebalance
+        )
     }
 }
 
@@ -197,7 +212,8 @@ impl Finding {
     pub fn shape(&self) -> Option<Shape> {
         Some(match self.verdict() {
             Verdict::Unknown => return None,
-            Verdict::CaughtUp | Verdict::Steady | Verdict::Poison => Shape::Flat,
+            Verdict::CaughtUp | Verdict::Steady => Shape::Flat,
+            Verdict::Poison if self.rates.is_none_or(|rates| rates.drain >= rates.arrival / 2.0) => Shape::Flat,
             Verdict::Bursty => Shape::Sawtooth,
             Verdict::Draining => Shape::Falling,
             _ if self.rates?.slope() > 0.0 || self.ground == Ground::Rising => Shape::Rising,

@@ -40,7 +40,7 @@ pub enum Change {
         jump: Jump,
         /// Where.
         topic: String,
-        /// The partitions of that topic, in order.
+        /// The partitions of that topic, in order. Empty if it has none.
         partitions: Vec<i32>,
         /// How many offsets it concerns; for an expired position, those that were waiting.
         records: u64,
@@ -77,6 +77,21 @@ pub enum Jump {
     StartRuleSkipped,
     /// It was gone or out of range, and came back further back.
     StartRuleRepeated,
+    /// Records left a queue without being acknowledged.
+    Dropped,
+    /// The same, where the broker passes such records on to another queue.
+    Diverted,
+    /// Records were handed out, never acknowledged, and will not be handed out again.
+    Abandoned,
+    /// The group is gone, and its records with it.
+    Removed,
+}
+
+impl Jump {
+    /// Whether the records are gone unhandled.
+    pub fn is_loss(self) -> bool {
+        matches!(self, Self::Lost | Self::Dropped | Self::Abandoned | Self::Removed)
+    }
 }
 
 /// What became of records, counted in offsets.
@@ -95,9 +110,9 @@ pub struct Work {
 impl Work {
     pub(super) fn count(&mut self, jump: Jump, records: u64) {
         let total = match jump {
-            Jump::Skipped | Jump::StartRuleSkipped => &mut self.skipped,
+            Jump::Skipped | Jump::StartRuleSkipped | Jump::Diverted => &mut self.skipped,
             Jump::Rewound | Jump::StartRuleRepeated => &mut self.repeated,
-            Jump::Lost => &mut self.deleted,
+            Jump::Lost | Jump::Dropped | Jump::Abandoned | Jump::Removed => &mut self.deleted,
             Jump::PositionExpired => return,
         };
         *total = total.saturating_add(records);
@@ -130,19 +145,29 @@ impl Events {
     }
 
     /// Adds one partition's jump, to the same event as its siblings' where there is one.
-    pub(super) fn jumped(&mut self, at: Micros, kind: Jump, (name, index): (&str, i32), count: u64) {
-        let since = if kind == Jump::Lost { at - ONE_LOSS } else { at };
+    pub(super) fn jumped(&mut self, at: Micros, kind: Jump, (name, index): (&str, Option<i32>), count: u64) {
+        let since = if kind.is_loss() || kind == Jump::Diverted { at - ONE_LOSS } else { at };
         for event in self.0.iter_mut().rev().take_while(|event| event.at >= since) {
             if let Change::Jumped { jump, topic, partitions, records } = &mut event.change
                 && (*jump, topic.as_str()) == (kind, name)
             {
-                if let Err(place) = partitions.binary_search(&index) {
+                if let Some(index) = index
+                    && let Err(place) = partitions.binary_search(&index)
+                {
                     partitions.insert(place, index);
                 }
                 *records = records.saturating_add(count);
                 return;
             }
         }
-        self.push(at, Change::Jumped { jump: kind, topic: name.to_owned(), partitions: vec![index], records: count });
+        self.push(
+            at,
+            Change::Jumped {
+                jump: kind,
+                topic: name.to_owned(),
+                partitions: index.into_iter().collect(),
+                records: count,
+            },
+        );
     }
 }

@@ -7,8 +7,8 @@ use super::jump::Mover;
 use super::rhythm::{Rhythm, Spell};
 use super::roster::Roster;
 use super::track::{Commit, Poll};
-use super::{Event, REMEMBERED, Track, Work};
-use crate::lag::{Cause, Group, GroupReading, GroupState, Partition, Position, Reading, Sharing};
+use super::{Change, Event, REMEMBERED, Track, Work};
+use crate::lag::{Cause, Group, GroupReading, GroupState, Partition, Position, Reading, Sharing, State};
 use crate::time::{DAY, Micros, SECOND};
 
 /// How many polls are kept. They lie further apart the older they are.
@@ -70,6 +70,11 @@ impl GroupHistory {
         &self.events.0
     }
 
+    /// Whether any of them concerns records, and not members.
+    pub fn has_jumped(&self) -> bool {
+        self.events().iter().any(|event| matches!(event.change, Change::Jumped { .. }))
+    }
+
     /// Totals since the history began.
     pub fn work(&self) -> Work {
         self.work
@@ -102,13 +107,14 @@ impl GroupHistory {
         if self.vanished_at.is_none() {
             (self.vanished_at, self.marks) = (Some(now), Vec::new());
             for track in &mut self.tracks {
-                track.vanish(now, &mut self.events);
+                track.vanish(now, &mut self.events, &mut self.work);
                 track.cells = Vec::new();
             }
         }
     }
 
-    pub(super) fn record(&mut self, group: &Group, now: Micros) {
+    /// Adds a poll. Unless that `is_complete`, a stream that it lacks may only be hidden.
+    pub(super) fn record(&mut self, group: &Group, now: Micros, is_complete: bool) {
         if now < self.listed_at {
             // The clock was set back, so every time held here is on another scale.
             *self = Self { work: self.work, ..Self::default() };
@@ -132,6 +138,7 @@ impl GroupHistory {
         let (reading, before) = (GroupReading::new(group, now), self.work);
         self.look_at_ends(&reading);
         let commits = self.record_tracks(&reading, mover, now);
+        self.record_unread_tracks(group, now, is_complete);
         self.learn_rhythm(&commits, is_calm, now);
         if self.roster.len() > 0 {
             self.memberless_moves = 0;
@@ -145,7 +152,7 @@ impl GroupHistory {
         let placed = || group.partitions.iter().filter(|reading| reading.cursor.position.offset() > Some(0));
         let offsets_left = |reading: &Reading<'_>| reading.cursor.unread_offsets().map(|left| left.end - left.start);
         self.has_reached_an_end |= placed().any(|reading| offsets_left(reading) == Some(0));
-        if self.has_reached_an_end || self.roster.len() == 0 {
+        if self.has_reached_an_end || self.roster.len() == 0 || group.group.is_tallied() {
             return;
         }
         // A reader that is stuck on the last record got there once. One that commits short gets there again and again.
@@ -164,23 +171,26 @@ impl GroupHistory {
         for reading in &group.partitions {
             let place = self.place_of(&reading.cursor.partition);
             let track = &mut self.tracks[place];
-            let (Ok(log), Position::At(_) | Position::Absent) =
-                (&reading.cursor.partition.log, &reading.cursor.position)
+            let (marks, events, work) = (&self.marks, &mut self.events, &mut self.work);
+            let poll = &mut Poll { now, marks, mover, shortfall, events, work };
+            if let Some(tally) = &reading.cursor.tally {
+                if reading.state != State::NoPosition {
+                    commits.extend(track.record_tally(reading, tally, poll));
+                }
+                continue;
+            }
+            let (Ok(log), Position::At(_) | Position::Absent, None) =
+                (&reading.cursor.partition.log, &reading.cursor.position, &track.ledger)
             else {
                 continue;
             };
-            let (marks, events, work) = (&self.marks, &mut self.events, &mut self.work);
-            commits.extend(track.record(reading, *log, &mut Poll { now, marks, mover, shortfall, events, work }));
+            commits.extend(track.record(reading, *log, poll));
             match (&group.group.membership, group.owner(reading)) {
                 (_, Some(owner)) => track.hand_to(Some(&owner.id)),
-                (Ok(membership), None) if self.roster.sharing == Some(Sharing::Competing) => {
-                    track.hand_to(membership.members.first().map(|_| ""));
-                }
                 (Ok(membership), None) if membership.state != GroupState::Rebalancing => track.hand_to(None),
                 _ => {}
             }
         }
-        self.record_unread_tracks(group.group, now);
         commits
     }
 
@@ -196,15 +206,15 @@ impl GroupHistory {
     }
 
     /// Deals with the tracks that this poll had no reading for: they are hidden, or their positions are gone.
-    fn record_unread_tracks(&mut self, group: &Group, now: Micros) {
+    fn record_unread_tracks(&mut self, group: &Group, now: Micros, is_complete: bool) {
         for track in self.tracks.iter_mut().filter(|track| track.seen.is_none_or(|seen| seen.at != now)) {
             let is_gone = match &group.cursors {
                 Ok(cursors) => cursors.binary_search_by(|cursor| (*cursor.partition.topic).cmp(&track.topic)).is_err(),
                 Err(unknown) => unknown.cause == Cause::NoPosition,
             };
             track.record_blind();
-            if is_gone {
-                track.vanish(now, &mut self.events);
+            if is_gone && (is_complete || track.ledger.is_none()) {
+                track.vanish(now, &mut self.events, &mut self.work);
                 track.cells = Vec::new();
             }
         }

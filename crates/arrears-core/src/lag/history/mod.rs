@@ -3,6 +3,8 @@
 mod event;
 mod group;
 mod jump;
+mod ledger;
+mod retries;
 mod rhythm;
 mod roster;
 mod track;
@@ -11,6 +13,8 @@ use std::collections::BTreeMap;
 
 pub use event::{Change, Departure, Event, Jump, Work};
 pub use group::{GroupHistory, Mark};
+pub(super) use ledger::Ledger;
+pub(super) use retries::Retries;
 use serde::{Deserialize, Serialize};
 pub(super) use track::{Cell, GRAIN, Track};
 
@@ -35,15 +39,15 @@ impl History {
 
     /// Adds a poll.
     pub fn record(&mut self, snapshot: &Snapshot) {
-        let now = snapshot.taken_at;
+        let (now, is_complete) = (snapshot.taken_at, snapshot.blind_spots.is_empty());
         for group in &snapshot.groups {
             match self.groups.get_mut(&*group.name) {
-                Some(history) => history.record(group, now),
-                None => self.groups.entry(group.name.to_string()).or_default().record(group, now),
+                Some(history) => history.record(group, now, is_complete),
+                None => self.groups.entry(group.name.to_string()).or_default().record(group, now, is_complete),
             }
         }
         for history in self.groups.values_mut().filter(|history| history.listed_at != now) {
-            if snapshot.blind_spots.is_empty() { history.vanish(now) } else { history.miss() }
+            if is_complete { history.vanish(now) } else { history.miss() }
         }
         self.forget(now);
     }

@@ -148,7 +148,8 @@ impl Roster {
 }
 
 fn label(member: &Member) -> String {
-    format!("{} on {}", member.instance.as_ref().unwrap_or(&member.client), member.host)
+    let name = member.instance.as_ref().unwrap_or(&member.client);
+    if member.host.is_empty() { name.clone() } else { format!("{name} on {}", member.host) }
 }
 
 /// How long a track's owner had done nothing with work in hand. With no work, its silence says nothing.

@@ -6,8 +6,8 @@ use super::event::Events;
 use super::group::MOST_MARKS;
 use super::jump::{Move, Mover};
 use super::rhythm::Spell;
-use super::{Jump, Mark, Work};
-use crate::lag::{Log, Partition, Reading};
+use super::{Jump, Ledger, Mark, Work};
+use crate::lag::{Log, Partition, Reading, Tally};
 use crate::time::{MILLISECOND, MINUTE, Micros, SECOND, seconds};
 
 /// Anything briefer is the jitter of a healthy reader, such as Kafka's automatic commit every five seconds.
@@ -114,6 +114,12 @@ pub(in crate::lag) struct Track {
     pub(in crate::lag) behind_since: Option<Micros>,
     /// The latest times that it fell behind and caught up again.
     pub(in crate::lag) teeth: Vec<Spell>,
+    /// The account of its records, where each is acknowledged on its own. Its totals then stand in for offsets.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(in crate::lag) ledger: Option<Box<Ledger>>,
+    /// Whether it is a whole queue or stream, and no partition.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_whole: bool,
 }
 
 impl Track {
@@ -126,6 +132,7 @@ impl Track {
     pub(super) fn is_replaced_by(&self, partition: &Partition) -> bool {
         match (self.topic_id, partition.topic_id) {
             (Some(old), Some(new)) => old != new,
+            _ if self.ledger.is_some() => false,
             _ => self.seen.zip(partition.log.as_ref().ok()).is_some_and(|(seen, log)| log.end < seen.end),
         }
     }
@@ -144,12 +151,21 @@ impl Track {
     }
 
     /// Notes that the broker no longer lists the position.
-    pub(super) fn vanish(&mut self, now: Micros, events: &mut Events) {
-        if let (Some(seen), Some(position)) = (&mut self.seen, self.position)
+    pub(super) fn vanish(&mut self, now: Micros, events: &mut Events, work: &mut Work) {
+        if let Some(ledger) = self.ledger.take() {
+            let jump = if ledger.owns_records { Jump::Removed } else { Jump::PositionExpired };
+            let records = ledger.outstanding().unsigned_abs();
+            if records > 0 || !ledger.owns_records {
+                events.jumped(now, jump, self.place(), records);
+                work.count(jump, records);
+            }
+            // Nothing carries over to another of the same name.
+            *self = Self { topic: std::mem::take(&mut self.topic), index: self.index, ..Self::default() };
+        } else if let (Some(seen), Some(position)) = (&mut self.seen, self.position)
             && std::mem::take(&mut seen.has_position)
         {
             let waiting = (seen.end - position.max(seen.start)).max(0).unsigned_abs();
-            events.jumped(now, Jump::PositionExpired, (&self.topic, self.index), waiting);
+            events.jumped(now, Jump::PositionExpired, (&self.topic, Some(self.index)), waiting);
         }
     }
 
@@ -164,18 +180,60 @@ impl Track {
             is_waiting: reading.unread.value().is_some_and(|unread| unread > poll.shortfall.unsigned_abs()),
         };
         if position.is_none() {
-            self.vanish(poll.now, poll.events);
+            self.vanish(poll.now, poll.events, poll.work);
         }
         let commit = position.and_then(|position| self.follow(position, &seen, poll));
         self.count_losses(position, log, poll);
-        self.time_the_wait(position, &seen);
+        self.time_the_wait(position.is_some() && position != self.position, &seen);
         self.follow_teeth(position.unwrap_or(log.start).saturating_add(poll.shortfall), &seen, poll.marks);
 
-        self.topic_id = reading.cursor.partition.topic_id.or(self.topic_id);
-        (self.position, self.seen, self.is_blind) = (position.or(self.position), Some(seen), false);
-        let still_ms = self.moved_at.and_then(|at| u32::try_from((poll.now - at) / MILLISECOND).ok());
-        self.push(Cell { done: self.done, end: log.end, still_ms: still_ms.unwrap_or(u32::MAX) });
+        self.position = position.or(self.position);
+        self.close(reading, seen);
         commit
+    }
+
+    /// Adds a poll of records that are acknowledged one by one. Any acknowledgement counts as a commit.
+    pub(super) fn record_tally(&mut self, reading: &Reading<'_>, tally: &Tally, poll: &mut Poll<'_>) -> Option<Commit> {
+        let (now, waiting) = (poll.now, tally.waiting.count.value()?);
+        let (ledger, jumps) = match self.ledger.take() {
+            Some(mut ledger) => {
+                let jumps = ledger.record(tally, waiting, now);
+                (ledger, jumps)
+            }
+            None => {
+                let (ledger, jumps) = Ledger::open(tally, waiting, now);
+                (Box::new(ledger), jumps)
+            }
+        };
+        self.is_whole = !tally.dialect.is_partitioned;
+        jumps.into_iter().for_each(|(jump, records)| self.report(jump, records.unsigned_abs(), poll));
+        let commit = self.seen.filter(|_| ledger.done > self.done).map(|before| {
+            poll.work.done = poll.work.done.saturating_add(ledger.done.abs_diff(self.done));
+            let interval = self.moved_at.replace(now).map(|at| now - at);
+            Commit { pause: self.parked + (now - before.at), interval }
+        });
+        let (end, outstanding) = (ledger.end, ledger.outstanding());
+        let seen =
+            Seen { at: now, start: 0, end, age: reading.oldest(), has_position: true, is_waiting: outstanding > 0 };
+        self.time_the_wait(commit.is_some(), &seen);
+        self.follow_teeth(end - outstanding, &seen, poll.marks);
+        // A reader that has just started is given time. One that is evicted and comes back is not.
+        let is_read = tally.held() > 0 || tally.readers.count > Some(0) || ledger.retries.is_some();
+        self.hand_to(is_read.then_some(""));
+        (self.done, self.ledger) = (ledger.done, Some(ledger));
+        self.close(reading, seen);
+        commit
+    }
+
+    fn close(&mut self, reading: &Reading<'_>, seen: Seen) {
+        self.topic_id = reading.cursor.partition.topic_id.or(self.topic_id);
+        (self.seen, self.is_blind) = (Some(seen), false);
+        let still_ms = self.moved_at.and_then(|at| u32::try_from((seen.at - at) / MILLISECOND).ok());
+        self.push(Cell { done: self.done, end: seen.end, still_ms: still_ms.unwrap_or(u32::MAX) });
+    }
+
+    fn place(&self) -> (&str, Option<i32>) {
+        (&self.topic, (!self.is_whole).then_some(self.index))
     }
 
     /// Accounts for a change of position.
@@ -213,13 +271,12 @@ impl Track {
     }
 
     fn report(&self, jump: Jump, records: u64, poll: &mut Poll<'_>) {
-        poll.events.jumped(poll.now, jump, (&self.topic, self.index), records);
+        poll.events.jumped(poll.now, jump, self.place(), records);
         poll.work.count(jump, records);
     }
 
-    fn time_the_wait(&mut self, position: Option<i64>, seen: &Seen) {
+    fn time_the_wait(&mut self, has_moved: bool, seen: &Seen) {
         let Some(before) = self.seen else { return };
-        let has_moved = position.is_some() && position != self.position;
         if has_moved || !before.is_waiting || !seen.is_waiting {
             (self.parked, self.held, self.is_always_parked) = (0, 0, false);
         } else if !self.is_blind {

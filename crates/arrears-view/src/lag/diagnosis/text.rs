@@ -4,8 +4,8 @@ use arrears_core::lag::{Change, Diagnosis, Event, Forecast, Ground, GroupDiagnos
 use arrears_core::words::{self, printable};
 
 use super::{Spell, shape_name};
-use crate::lag::Detail;
-use crate::lag::text::{Margin, owner_name, partition_name};
+use crate::lag::text::{Margin, owner_name};
+use crate::lag::{Detail, Layout};
 use crate::terminal::{paragraph, table};
 
 /// More would scroll the most urgent off the screen.
@@ -16,19 +16,21 @@ const LABEL_WIDTH: usize = 14;
 /// A diagnosis as a table and paragraphs.
 pub fn text(diagnosis: &Diagnosis<'_>, detail: Detail, spell: Spell<'_>) -> String {
     let mut margin = Margin::default();
-    let rows: Vec<_> = diagnosis.groups.iter().map(|group| group_row(group, &mut margin)).collect();
-    let header = ["", "GROUP", "VERDICT", "UNREAD", "MAX AGE", "ARRIVAL", "DRAIN", "MEMBERS", "SHAPE", "OUTLOOK"];
-    let mut text = table(&header, rows, 3..8);
+    let layout = Layout::of(diagnosis.groups.iter().map(|group| &group.reading));
+    let rows: Vec<_> = diagnosis.groups.iter().map(|group| group_row(group, layout, &mut margin)).collect();
+    let (lead, rest) =
+        (["", "GROUP", "VERDICT", "UNREAD", "MAX AGE"], ["ARRIVAL", "DRAIN", "MEMBERS", "SHAPE", "OUTLOOK"]);
+    let mut text = table(&[&lead, layout.in_flight(), &rest].concat(), rows, 3..8 + layout.in_flight().len());
 
     let is_chosen = detail == Detail::Partitions;
     let mut cases = diagnosis.groups.iter().filter(|group| is_chosen || is_notable(group));
     for group in cases.by_ref().take(if is_chosen { usize::MAX } else { MOST_CASES }) {
         text += &case(group, spell);
         if is_chosen && !group.findings.is_empty() {
-            text += &format!("\n{}", partitions(group, &mut margin));
+            text += &parts(group, &mut margin);
         }
     }
-    for (name, history) in diagnosis.vanished.iter().take(MOST_CASES) {
+    for (name, history) in diagnosis.vanished.iter().filter(|(_, history)| history.has_jumped()).take(MOST_CASES) {
         text += &format!("\n{}: no longer listed by the broker\n{}", printable(name), events(history.events()));
     }
     text += &format!("\n{}{}", summary(diagnosis, cases.count()), margin.explanations());
@@ -37,8 +39,10 @@ pub fn text(diagnosis: &Diagnosis<'_>, detail: Detail, spell: Spell<'_>) -> Stri
 }
 
 fn is_notable(group: &GroupDiagnosis<'_>) -> bool {
-    let has_jumped = group.history.events().iter().any(|event| matches!(event.change, Change::Jumped { .. }));
-    group.needs_attention || has_jumped || group.verdict() == Verdict::Unknown || group.ground.is_likely()
+    group.needs_attention
+        || group.history.has_jumped()
+        || group.verdict() == Verdict::Unknown
+        || group.ground.is_likely()
 }
 
 fn summary(diagnosis: &Diagnosis<'_>, left_out: usize) -> String {
@@ -56,37 +60,44 @@ fn summary(diagnosis: &Diagnosis<'_>, left_out: usize) -> String {
     paragraph("", &summary)
 }
 
-fn group_row(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> Vec<String> {
-    let [arrival, drain] = rates(group.rates);
-    vec![
+fn group_row(group: &GroupDiagnosis<'_>, layout: Layout, margin: &mut Margin) -> Vec<String> {
+    let mut row = vec![
         if group.needs_attention { "!" } else { "" }.to_owned(),
         printable(&group.reading.group.name),
         verdict(group.ground),
         margin.figure(&group.reading.unread.figure, words::count),
         margin.figure(&group.reading.max_age.figure, words::duration),
-        arrival,
-        drain,
+    ];
+    row.extend(margin.in_flight(&group.reading, layout).into_iter().chain(rates(group.rates)));
+    row.extend([
         margin.members(&group.reading),
         group.shape().map_or("-", shape_name).to_owned(),
         outlook(group.forecast),
-    ]
+    ]);
+    row
 }
 
-fn partitions(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> String {
+/// A table of a group's partitions or streams, unless it is one queue.
+fn parts(group: &GroupDiagnosis<'_>, margin: &mut Margin) -> String {
+    let layout = Layout::of([&group.reading]);
+    let Some(part) = layout.part.map(str::to_uppercase) else { return String::new() };
     let rows = group.reading.partitions.iter().zip(&group.findings).map(|(reading, finding)| {
-        let [arrival, drain] = rates(finding.rates);
-        vec![
-            partition_name(reading),
+        let mut row = vec![
+            reading.cursor.place(),
             verdict(finding.ground),
             margin.figure(&reading.unread, words::count),
             margin.figure(&reading.age, words::duration),
-            arrival,
-            drain,
-            group.reading.owner(reading).map_or_else(|| "-".to_owned(), owner_name),
-            outlook(finding.forecast),
-        ]
+        ];
+        row.extend(margin.in_flight_of_part(reading, layout).into_iter().chain(rates(finding.rates)));
+        row.extend(
+            layout.has_positions.then(|| group.reading.owner(reading).map_or_else(|| "-".to_owned(), owner_name)),
+        );
+        row.push(outlook(finding.forecast));
+        row
     });
-    table(&["PARTITION", "VERDICT", "UNREAD", "AGE", "ARRIVAL", "DRAIN", "OWNER", "OUTLOOK"], rows, 2..6)
+    let rest: &[_] = if layout.has_positions { &["OWNER", "OUTLOOK"] } else { &["OUTLOOK"] };
+    let header = [&[&*part, "VERDICT", "UNREAD", "AGE"], layout.in_flight(), &["ARRIVAL", "DRAIN"], rest].concat();
+    format!("\n{}", table(&header, rows, 2..header.len() - rest.len()))
 }
 
 fn case(group: &GroupDiagnosis<'_>, spell: Spell<'_>) -> String {
@@ -133,12 +144,13 @@ pub(crate) fn rates(rates: Option<Rates>) -> [String; 2] {
 /// The one forecast that matters most.
 pub(crate) fn outlook(forecast: Forecast) -> String {
     let expiry = forecast.expiry.map(|expiry| expiry.latest);
+    let subject = if forecast.expiry.is_some_and(|expiry| expiry.takes_records) { "" } else { "position " };
     match (forecast.loss.filter(|loss| expiry.is_none_or(|expiry| loss.after <= expiry)), forecast.catch_up, expiry) {
         (Some(loss), ..) if loss.after == 0 => "may lose records now".to_owned(),
         (Some(loss), ..) => format!("may lose records in {}", words::duration(loss.after)),
         (_, Some(catch_up), _) => format!("catches up in {}", words::duration(catch_up)),
-        (.., Some(0)) => "position may expire now".to_owned(),
-        (.., Some(expiry)) => format!("position expires within {}", words::duration(expiry)),
+        (.., Some(0)) => format!("{subject}may expire now"),
+        (.., Some(expiry)) => format!("{subject}expires within {}", words::duration(expiry)),
         _ => String::new(),
     }
 }

@@ -40,9 +40,11 @@ impl Commands {
         match step {
             Step::WatchFor(time) => format!("arrears diagnose {} {group} --for {}m", self.ours, time / MINUTE),
             Step::Follow => format!("arrears lag {} {group} --watch", self.ours),
-            Step::Inspect(partition) => {
+            Step::Inspect(cursor) => {
                 let config = self.config.as_ref().map(|path| format!(" --command-config {path}")).unwrap_or_default();
-                let place = shell_word(&format!("{}:{}", partition.topic, partition.index));
+                let Partition { topic, index, .. } = &*cursor.partition;
+                let place =
+                    shell_word(&if cursor.is_partitioned() { format!("{topic}:{index}") } else { topic.to_string() });
                 format!("arrears set-aside {} {group} --topic={place}{config}", self.url)
             }
             Step::FindProducer(partition) => {

@@ -1,0 +1,253 @@
+//! The account of a [`Tally`] from poll to poll: what arrived, what was acknowledged, and what left in some other way.
+
+use serde::{Deserialize, Serialize};
+
+use super::Jump;
+use super::retries::Retries;
+use crate::lag::{Basis, Counters, Figure, Tally};
+use crate::time::{HOUR, Micros};
+
+/// How long a loss is still reported, since the broker's evidence of it may be gone by the next read.
+const LOSS_REMEMBERED: Micros = HOUR;
+
+/// A tally as far as the next poll needs it.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+struct Count {
+    waiting: i64,
+    is_exact: bool,
+    held: i64,
+    overrun: i64,
+    counters: Counters,
+}
+
+impl Count {
+    fn of(tally: &Tally, waiting: u64) -> Self {
+        Self {
+            waiting: signed(waiting),
+            is_exact: matches!(tally.waiting.count, Figure::Known(_, Basis::Exact)),
+            held: signed(tally.held()),
+            overrun: signed(tally.overrun.value().unwrap_or(0)),
+            counters: tally.counters,
+        }
+    }
+}
+
+/// Totals at one poll, by a broker that samples each at its own moment.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+struct Checkpoint {
+    at: Micros,
+    arrived: i64,
+    acknowledged: i64,
+    outstanding: i64,
+}
+
+/// Totals count records from the first poll, at which `end` was the backlog.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(in crate::lag) struct Ledger {
+    last: Count,
+    /// Records that have arrived.
+    pub(in crate::lag) end: i64,
+    /// The same by the broker's counter alone, which may lag.
+    counted_end: i64,
+    /// Records that were handed out and not abandoned.
+    taken: i64,
+    /// Records acknowledged.
+    pub(super) done: i64,
+    /// Records that left without that.
+    gone: i64,
+    /// Abandoned records that have been reported, and may still show in the broker's state.
+    abandoned: u64,
+    /// The last two that lie a skew apart.
+    checkpoints: Vec<Checkpoint>,
+    /// The most that arrivals, less acknowledgements and the backlog, can come to if nothing more has gone.
+    explained: Option<i64>,
+    /// When records were last lost, and how many in that spell.
+    lost: Option<(Micros, u64)>,
+    /// Whether a group that the broker deletes takes its records with it.
+    pub(super) owns_records: bool,
+    /// The oldest record in flight, and the poll since which it has been that.
+    pub(in crate::lag) oldest: Option<(String, Micros)>,
+    pub(in crate::lag) retries: Option<Retries>,
+}
+
+/// Records that left, or came back, by something other than work.
+pub(super) type Jumps = Vec<(Jump, i64)>;
+
+impl Ledger {
+    /// Opens the account, with whatever loss the broker still shows.
+    pub(super) fn open(tally: &Tally, waiting: u64, now: Micros) -> (Self, Jumps) {
+        let last = Count::of(tally, waiting);
+        let end = last.waiting + last.held;
+        let (abandoned, owns_records) = (tally.abandoned.least, tally.owns_records);
+        let mut ledger =
+            Self { last, end, counted_end: end, taken: last.held, abandoned, owns_records, ..Self::default() };
+        ledger.check(&last, now);
+        ledger.follow_oldest(tally, now);
+        let overrun = signed(tally.overrun.floor().unwrap_or(0));
+        let jumps = ledger.book(vec![(Jump::Lost, overrun), (Jump::Abandoned, signed(abandoned))], now);
+        (ledger, jumps)
+    }
+
+    /// Adds a poll.
+    pub(super) fn record(&mut self, tally: &Tally, waiting: u64, now: Micros) -> Jumps {
+        let (count, done_before) = (Count::of(tally, waiting), self.done);
+        let (jumps, redeliveries) = match count.counters.acknowledged {
+            Some(_) => self.by_acknowledgements(tally, &count, now),
+            None => self.by_deliveries(tally, &count),
+        };
+        let is_same_oldest = self.follow_oldest(tally, now);
+        let (redeliveries, done) = (redeliveries.unsigned_abs(), self.done.abs_diff(done_before));
+        self.retries = Retries::follow(self.retries, tally, is_same_oldest, (redeliveries, done), now);
+        (self.last, self.owns_records) = (count, tally.owns_records);
+        let left = jumps.iter().filter(|(jump, _)| *jump != Jump::Rewound);
+        self.gone += left.map(|(_, records)| records).sum::<i64>();
+        self.book(jumps, now)
+    }
+
+    /// Records that are waiting or in flight.
+    pub(super) fn outstanding(&self) -> i64 {
+        self.last.waiting + self.last.held
+    }
+
+    /// The place among all arrivals of the oldest of the newest `records`.
+    pub(in crate::lag) fn place_of_last(&self, records: u64) -> i64 {
+        // A count may show a record before the counter of arrivals does.
+        (self.end - signed(records)).max(self.done + self.gone)
+    }
+
+    /// Records that have been lost lately.
+    pub(in crate::lag) fn lost_lately(&self, now: Micros) -> u64 {
+        self.lost.filter(|(at, _)| now - at < LOSS_REMEMBERED).map_or(0, |(_, records)| records)
+    }
+
+    fn book(&mut self, mut jumps: Jumps, now: Micros) -> Jumps {
+        jumps.retain(|(_, records)| *records > 0);
+        for (_, records) in jumps.iter().filter(|(jump, _)| jump.is_loss()) {
+            self.lost = Some((now, self.lost_lately(now).saturating_add(records.unsigned_abs())));
+        }
+        jumps
+    }
+
+    /// Whether the oldest record in flight is the one that it was.
+    fn follow_oldest(&mut self, tally: &Tally, now: Micros) -> bool {
+        let is_same = self.oldest.as_ref().is_some_and(|(name, _)| Some(&**name) == tally.oldest_in_flight.as_deref());
+        if !is_same {
+            self.oldest = tally.oldest_in_flight.as_ref().map(|name| (name.to_string(), now));
+        }
+        is_same
+    }
+
+    /// Where acknowledgements are counted, they are the work. Returns the jumps and the redeliveries.
+    fn by_acknowledgements(&mut self, tally: &Tally, count: &Count, now: Micros) -> (Jumps, i64) {
+        let change = |counter| change(&self.last, count, counter);
+        let changes = [change(|all| all.arrived), change(|all| all.acknowledged), change(|all| all.redeliveries)];
+        let [Some(arrived @ 0..), Some(acknowledged @ 0..), Some(redeliveries @ 0..)] = changes else {
+            // The broker's statistics began again.
+            (self.checkpoints, self.explained) = (Vec::new(), None);
+            self.done = self.done.min(self.end);
+            self.gone = (self.end - self.done - count.waiting - count.held).max(0);
+            return (Jumps::new(), 0);
+        };
+        self.done += acknowledged;
+        self.counted_end += arrived;
+        let missing = self.check(count, now);
+        self.end = self.end.max(self.counted_end);
+        (vec![(if tally.has_dead_letters { Jump::Diverted } else { Jump::Dropped }, missing)], redeliveries)
+    }
+
+    /// How many more records must have left unacknowledged.
+    ///
+    /// The backlog at one checkpoint was sampled between the totals of the checkpoints on either side. Those bound
+    /// what is unaccounted for, so that neither steady traffic nor a burst passes for a loss.
+    fn check(&mut self, count: &Count, at: Micros) -> i64 {
+        let (Some(arrived), Some(acknowledged)) = (count.counters.arrived, count.counters.acknowledged) else {
+            return 0;
+        };
+        if self.checkpoints.last().is_some_and(|last| at - last.at < count.counters.skew) {
+            return 0;
+        }
+        let (arrived, acknowledged, outstanding) = (signed(arrived), signed(acknowledged), count.waiting + count.held);
+        self.checkpoints.push(Checkpoint { at, arrived, acknowledged, outstanding });
+        let [before, middle, after] = self.checkpoints[..] else { return 0 };
+        self.checkpoints.remove(0);
+        let least = before.arrived - after.acknowledged - middle.outstanding;
+        let most = after.arrived - before.acknowledged - middle.outstanding;
+        let explained = self.explained.unwrap_or(most);
+        // Records that another queue passed on are in the backlog, but not among the arrivals.
+        self.counted_end += (explained - most).max(0);
+        self.explained = Some(explained.min(most).max(least));
+        (least - explained).max(0)
+    }
+
+    /// Elsewhere, work is what was handed out and is no longer in flight. Returns the jumps and the redeliveries.
+    fn by_deliveries(&mut self, tally: &Tally, count: &Count) -> (Jumps, i64) {
+        let last = self.last;
+        let change = |counter| change(&last, count, counter);
+        let growth = count.waiting - last.waiting;
+        let advance = last.counters.frontier.zip(count.counters.frontier).map(|(from, to)| distance(from, to));
+        let deliveries = change(|all| all.deliveries).map(|rise| rise.max(0));
+        // A counter that falls by more than the backlog has begun again.
+        let counted = change(|all| all.arrived).filter(|rise| *rise >= -last.waiting);
+        let is_unacknowledged = is_still(last.counters.acknowledged_at, count.counters.acknowledged_at);
+        // Each of these bounds the first deliveries, which the broker does not count apart from the repeated ones.
+        let bounds = [
+            deliveries,
+            advance,
+            is_still(last.counters.delivered_at, count.counters.delivered_at).then_some(0),
+            (is_unacknowledged && counted.is_none())
+                .then_some(count.held - last.held + signed(tally.abandoned.announced)),
+        ];
+        let most = bounds.into_iter().flatten().min().map(|most| most.max(0));
+        let uncounted = self.end - self.counted_end + growth + deliveries.and(most).unwrap_or(0);
+        self.counted_end += counted.unwrap_or(uncounted.max(self.end - self.counted_end));
+        let arrived = (self.counted_end - self.end).max(growth).max(0);
+        self.end += arrived;
+        if advance.is_some_and(|advance| advance < 0) {
+            (self.counted_end, self.taken) = (self.end, self.done + count.held);
+            return (vec![(Jump::Rewound, counted.map_or(growth, |counted| growth - counted))], 0);
+        }
+
+        let left = arrived - growth;
+        let handed_out = left.min(most.unwrap_or(left));
+        let unexplained = if last.is_exact && count.is_exact { left - handed_out } else { 0 };
+        let missing = unexplained.max(count.overrun - last.overrun).min(left);
+        let was_moved = tally.is_past_end || (most == Some(0) && advance > Some(0));
+        let removed = change(|all| all.removed).filter(|_| was_moved);
+        let lost = removed.map_or(missing, |removed| missing.min(removed.max(0)));
+        self.taken += handed_out.min(left - missing);
+        let abandoned = self.settle(tally, count, is_unacknowledged);
+        let redeliveries = deliveries.map_or(0, |deliveries| deliveries - handed_out);
+        (vec![(Jump::Lost, lost), (Jump::Skipped, missing - lost), (Jump::Abandoned, abandoned)], redeliveries)
+    }
+
+    /// Divides what is no longer in flight into work and abandoned records, and returns the latter.
+    fn settle(&mut self, tally: &Tally, count: &Count, is_unacknowledged: bool) -> i64 {
+        let settled = self.taken - count.held - self.done;
+        let shown = tally.abandoned.least.saturating_sub(self.abandoned).max(tally.abandoned.announced);
+        let abandoned = signed(shown).max(if is_unacknowledged { settled } else { 0 });
+        self.abandoned = (self.abandoned + abandoned.unsigned_abs()).min(tally.abandoned.most);
+        self.taken -= abandoned;
+        self.done += (settled - abandoned).max(0);
+        abandoned
+    }
+}
+
+/// Far above any real count, and low enough that sums of a broker's figures cannot overflow.
+const LARGEST: u64 = 1 << 50;
+
+fn signed(count: u64) -> i64 {
+    count.min(LARGEST) as i64
+}
+
+fn distance(from: u128, to: u128) -> i64 {
+    let length = signed(u64::try_from(from.abs_diff(to)).unwrap_or(u64::MAX));
+    if to < from { -length } else { length }
+}
+
+fn change(before: &Count, after: &Count, counter: fn(&Counters) -> Option<u64>) -> Option<i64> {
+    Some(signed(counter(&after.counters)?) - signed(counter(&before.counters)?))
+}
+
+fn is_still(before: Option<Micros>, after: Option<Micros>) -> bool {
+    before.is_some() && before == after
+}
