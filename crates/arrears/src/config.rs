@@ -41,6 +41,15 @@ pub struct Config {
 
 impl Config {
     fn read(path: &Path) -> anyhow::Result<Self> {
-        toml::from_str(&text_file::read(path)?).map_err(|error| anyhow!("{}: {error}", path.display()))
+        let text = text_file::read(path)?;
+        toml::from_str(&text).map_err(|error| anyhow!("{}: {}", path.display(), complaint(&error, &text)))
     }
+}
+
+/// The parser's own report quotes the line, and its message may quote the value. A URL may be a secret, or hold one.
+fn complaint(error: &toml::de::Error, text: &str) -> String {
+    let words: Vec<_> =
+        error.message().split(' ').map(|word| if word.contains("://") { "(a URL)" } else { word }).collect();
+    let line = error.span().map(|span| 1 + text.bytes().take(span.start).filter(|byte| *byte == b'\n').count());
+    line.map(|line| format!("line {line}: ")).unwrap_or_default() + &words.join(" ")
 }

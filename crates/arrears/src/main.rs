@@ -4,7 +4,6 @@ mod commands;
 mod config;
 mod connection;
 mod flags;
-mod follow;
 mod output;
 mod serve;
 mod state;

@@ -32,7 +32,7 @@ pub enum Sign {
 
 impl Sign {
     fn of(group: &GroupDiagnosis<'_>) -> Self {
-        let is_unclear = group.verdict() == Verdict::Unknown || group.is_partly_blind();
+        let is_unclear = group.verdict() == Verdict::Unknown || group.is_partly_blind() || group.may_be_older();
         match group.needs_attention {
             true => Self::Trouble,
             false if is_unclear => Self::Unclear,
@@ -65,8 +65,17 @@ pub struct Turn {
 #[derive(Debug, Clone, Default)]
 pub struct Incidents {
     open: BTreeMap<Subject, Micros>,
-    /// Since when each subject has looked otherwise than its incident, or lack of one, says.
-    turning: BTreeMap<Subject, Micros>,
+    /// The subjects that look otherwise than their incident, or lack of one, says.
+    turning: BTreeMap<Subject, Turning>,
+}
+
+#[derive(Debug, Clone, Copy)]
+struct Turning {
+    since: Micros,
+    /// How long it has been watched to look so.
+    lasted: Micros,
+    /// The last look, unless the time since then does not count.
+    seen_at: Option<Micros>,
 }
 
 impl Incidents {
@@ -79,7 +88,12 @@ impl Incidents {
     pub fn observe(&mut self, subject: Subject, sign: Sign, now: Micros, patience: Patience) -> Option<Turn> {
         let began_at = self.open.get(&subject).copied();
         let wait = match (sign, began_at) {
-            (Sign::Unclear, _) => return None,
+            (Sign::Unclear, None) => return None,
+            // Time in which nothing could be seen is no sign of recovery.
+            (Sign::Unclear, Some(_)) => {
+                self.turning.entry(subject).and_modify(|turning| turning.seen_at = None);
+                return None;
+            }
             (Sign::Trouble, None) => patience.open_after,
             (Sign::Fine, Some(_)) => patience.close_after,
             _ => {
@@ -87,15 +101,22 @@ impl Incidents {
                 return None;
             }
         };
-        let since = *self.turning.entry(subject.clone()).or_insert(now);
-        if now - since < wait {
+        let turning = self.turning.entry(subject.clone()).or_insert(Turning { since: now, lasted: 0, seen_at: None });
+        turning.lasted += turning.seen_at.replace(now).map_or(0, |before| (now - before).max(0));
+        let Turning { since, lasted, .. } = *turning;
+        if lasted < wait {
             return None;
         }
         self.turning.remove(&subject);
         if self.open.remove(&subject).is_none() {
             self.open.insert(subject.clone(), since);
         }
-        Some(Turn { subject, began_at: began_at.unwrap_or(since), ended_at: began_at.map(|_| since) })
+        Some(Turn { subject, began_at: began_at.unwrap_or(since), ended_at: began_at.map(|at| since.max(at)) })
+    }
+
+    /// Keeps the time since the last look from counting, as when the clock has been set.
+    pub fn interrupt(&mut self) {
+        self.turning.values_mut().for_each(|turning| turning.seen_at = None);
     }
 
     /// Takes one look at a cluster and all its groups.

@@ -1,8 +1,8 @@
 use super::*;
 use crate::lag::{Cause, Diagnosis, History, Unknown, Verdict};
 use crate::policy::Policy;
-use crate::sim::{Fault, Script, Simulator};
-use crate::time::{MINUTE, Micros, SECOND};
+use crate::sim::{Fault, SHOWCASE_LENGTH, Script, Simulator, showcase};
+use crate::time::{DAY, MINUTE, Micros, SECOND};
 
 const PATIENCE: Patience = Patience { open_after: MINUTE, close_after: 2 * MINUTE };
 
@@ -61,4 +61,47 @@ fn members_needed_rises_for_a_slow_group_and_never_for_a_stuck_or_looping_one() 
         });
         assert_eq!(needed.into_iter().max(), Some(Some(most)), "{verdict:?}");
     }
+}
+
+#[test]
+fn time_spent_blind_or_skipped_by_the_clock_does_not_count_towards_closing() {
+    let mut incidents: Incidents = [(Subject::Blindness, 0)].into_iter().collect();
+    let look = |incidents: &mut Incidents, sign, minute| {
+        incidents.observe(Subject::Blindness, sign, minute * MINUTE, PATIENCE).and_then(|turn| turn.ended_at)
+    };
+    for (sign, minute) in [(Sign::Fine, 1), (Sign::Unclear, 2), (Sign::Fine, 10), (Sign::Fine, 11)] {
+        assert_eq!(look(&mut incidents, sign, minute), None, "{minute}");
+    }
+    incidents.interrupt();
+    assert_eq!(look(&mut incidents, Sign::Fine, 70), None);
+    assert_eq!(look(&mut incidents, Sign::Fine, 71), Some(MINUTE));
+}
+
+#[test]
+fn a_shifted_history_is_the_one_that_the_other_clock_would_have_made() {
+    let history = |began_at| {
+        let (mut simulator, mut history) = (Simulator::new(1, began_at, showcase()), History::default());
+        (1..SHOWCASE_LENGTH / (5 * SECOND)).for_each(|poll| history.record(&simulator.poll(poll * 5 * SECOND)));
+        history
+    };
+    let mut shifted = history(20_000 * DAY);
+    shifted.shift(-DAY);
+    assert!(shifted == history(19_999 * DAY));
+}
+
+#[test]
+fn a_steady_group_whose_age_can_no_longer_be_read_stays_an_incident() {
+    let script = Script { backlog: 60 * MINUTE, member_rate: 200.0, ..Script::new("billing", "orders") };
+    let (mut simulator, mut watch) = (Simulator::new(1, 0, vec![script]), Watch::resume(History::default(), 0));
+    let (mut incidents, mut told) = (Incidents::default(), Vec::new());
+    for now in (1..29).map(|poll| poll * 10 * SECOND) {
+        let mut snapshot = simulator.poll(now);
+        for cursor in snapshot.groups[0].cursors.iter_mut().flatten().filter(|_| now > MINUTE) {
+            cursor.sample = Some(Err(Unknown::new(Cause::Denied, "no Read")));
+        }
+        watch.record(Ok(snapshot), now, 0);
+        let diagnosis = Diagnosis::new(&watch.history, &watch.snapshot, Policy::NONE);
+        told.extend(incidents.review(&diagnosis, Patience::default()).into_iter().map(|turn| turn.ended_at));
+    }
+    assert_eq!(told, [None]);
 }

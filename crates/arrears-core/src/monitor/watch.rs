@@ -44,6 +44,19 @@ impl Watch {
         Self { history, snapshot, polls: Polls::default() }
     }
 
+    /// Notes that the clock was set forward by `jump`, or back, since the last poll.
+    pub fn follow_clock(&mut self, jump: Micros) {
+        // Time may really have gone forward, as for a machine that slept, so that is a gap in the watch.
+        if jump < 0 { self.history.shift(jump) } else { self.history.miss() }
+    }
+
+    /// What to show in place of the latest poll, when the next is long overdue.
+    pub fn stalled(&self, now: Micros) -> (Snapshot, Polls) {
+        let overdue = || Unknown::new(Cause::Unreachable, "a poll is overdue, so the last figures are out of date");
+        let outage = self.polls.outage.clone().unwrap_or_else(overdue);
+        (blind(&self.history, &outage, now), Polls { outage: Some(outage), ..self.polls })
+    }
+
     /// Adds a poll that ended at `now`.
     pub fn record(&mut self, polled: Result<Snapshot, Unknown>, now: Micros, took: Micros) {
         self.polls.total += 1;

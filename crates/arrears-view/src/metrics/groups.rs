@@ -96,7 +96,10 @@ impl Samples {
             groups,
             "arrears_group_needs_attention",
             "Whether it has a fault, an age over its limit or a loss.",
-            |group| (group.needs_attention || !group.is_partly_blind()).then_some(u8::from(group.needs_attention)),
+            |group| {
+                let is_seen_whole = !group.is_partly_blind() && !group.may_be_older();
+                (group.needs_attention || is_seen_whole).then_some(u8::from(group.needs_attention))
+            },
         );
         self.each(
             groups,
@@ -105,7 +108,7 @@ impl Samples {
             |group| {
                 let mut ages = group.reading.partitions.iter().flat_map(Reading::ages);
                 let is_known = group.reading.max_age.figure.value().is_some() && ages.all(|age| age.value().is_some());
-                (group.exceeded.is_some() || is_known).then_some(u8::from(group.exceeded.is_some()))
+                (group.exceeded.is_some() || (is_known && !group.may_be_older())).then_some(u8::from(group.exceeded.is_some()))
             },
         );
     }

@@ -6,12 +6,16 @@ mod groups;
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
+use std::sync::Arc;
 
 pub use disorder::{BOUNDS, Delays};
 pub use groups::cluster;
 
 /// The media type of [`scrape`].
 pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// How much of a family's text is compressed at a time.
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// Samples in the text format, by family.
 #[derive(Debug, Clone, Default)]
@@ -23,6 +27,8 @@ pub struct Family {
     name: &'static str,
     kind: &'static str,
     help: &'static str,
+    /// Its earlier lines, compressed. They repeat their names and labels, and would be most of a monitor's memory.
+    blocks: Vec<Arc<[u8]>>,
     lines: String,
 }
 
@@ -47,13 +53,8 @@ impl Samples {
         self.family_of_kind(name, if name.ends_with("_total") { "counter" } else { "gauge" }, help)
     }
 
-    /// Gives back spare room, for samples that are kept.
-    pub fn shrink(&mut self) {
-        self.0.values_mut().for_each(|family| family.lines.shrink_to_fit());
-    }
-
     fn family_of_kind(&mut self, name: &'static str, kind: &'static str, help: &'static str) -> &mut Family {
-        self.0.entry(name).or_insert(Family { name, kind, help, lines: String::new() })
+        self.0.entry(name).or_insert(Family { name, kind, help, blocks: Vec::new(), lines: String::new() })
     }
 
     /// Adds a sample for each of `rows` that has a value. What is unknown is left out.
@@ -78,29 +79,73 @@ impl Family {
     fn add_part(&mut self, suffix: &str, labels: &Labels, value: Option<impl Display>) {
         if let Some(value) = value {
             let (open, close) = if labels.0.is_empty() { ("", " ") } else { ("{", "} ") };
+            if self.lines.len() >= BLOCK_BYTES {
+                self.blocks.push(lz4_flex::compress_prepend_size(self.lines.as_bytes()).into());
+                self.lines.clear();
+            }
             self.lines.extend([self.name, suffix, open, &labels.0, close]);
             writeln!(self.lines, "{value}").expect("writing to a string cannot fail");
         }
     }
 }
 
-/// The body of a scrape. The format wants each family in one piece, whichever clusters it comes from.
-pub fn scrape<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> String {
+/// The body of a scrape, which is unpacked a piece at a time as it is sent.
+pub struct Scrape(std::vec::IntoIter<Piece>);
+
+enum Piece {
+    Plain(String),
+    Compressed(Arc<[u8]>),
+}
+
+/// Joins the samples. The format wants each family in one piece, whichever clusters it comes from.
+pub fn scrape<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> Scrape {
     let families = parts.into_iter().flat_map(|samples| samples.0.values());
     let mut families: Vec<_> = families.filter(|family| !family.lines.is_empty()).collect();
     families.sort_by_key(|family| family.name);
     let mut pieces = Vec::new();
     for family in families.chunk_by(|one, other| one.name == other.name) {
         let Family { name, kind, help, .. } = family[0];
-        pieces.extend(["# HELP ", name, " ", help, "\n# TYPE ", name, " ", kind, "\n"]);
-        pieces.extend(family.iter().map(|part| part.lines.as_str()));
+        pieces.push(Piece::Plain(format!("# HELP {name} {help}\n# TYPE {name} {kind}\n")));
+        for part in family {
+            pieces.extend(part.blocks.iter().cloned().map(Piece::Compressed));
+            pieces.push(Piece::Plain(part.lines.clone()));
+        }
     }
-    pieces.concat()
+    Scrape(pieces.into_iter())
+}
+
+impl Iterator for Scrape {
+    type Item = Vec<u8>;
+
+    fn next(&mut self) -> Option<Vec<u8>> {
+        Some(match self.0.next()? {
+            Piece::Plain(text) => text.into_bytes(),
+            Piece::Compressed(block) => lz4_flex::decompress_size_prepended(&block).expect("it was compressed here"),
+        })
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn scrape(parts: &[Samples]) -> String {
+        String::from_utf8(super::scrape(parts).flatten().collect()).unwrap()
+    }
+
+    #[test]
+    fn a_long_family_is_held_small_and_comes_back_whole() {
+        let (mut samples, mut expected) = (Samples::default(), "# HELP a A.\n# TYPE a gauge\n".to_owned());
+        for index in 0..50_000 {
+            let labels =
+                Labels::default().with("consumergroup", "billing-reconciliation").with("partition", index % 20);
+            samples.family("a", "A.").add(&labels, Some(index));
+            expected += &format!("a{{{}}} {index}\n", labels.0);
+        }
+        let held = samples.0["a"].lines.len() + samples.0["a"].blocks.iter().map(|block| block.len()).sum::<usize>();
+        assert!(held < expected.len() / 4, "{held}");
+        assert!(scrape(&[samples]) == expected);
+    }
 
     #[test]
     fn a_family_is_in_one_piece_with_its_labels_escaped_and_its_unknowns_left_out() {

@@ -1,5 +1,6 @@
 //! The routes. Each is a GET that changes nothing, and none waits for a broker.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use arrears_core::lag::Snapshot;
@@ -7,6 +8,7 @@ use arrears_view::dashboard::{self, Filter, json};
 use arrears_view::lag::diagnosis::Spell;
 use arrears_view::metrics::{self, Labels, Samples};
 use axum::Router;
+use axum::body::Body;
 use axum::extract::{Query, Request, State};
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
@@ -17,6 +19,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use super::cluster::Look;
 use super::{Guard, Monitor};
 
 const HEALTH: &str = "/healthz";
@@ -117,13 +120,14 @@ impl Monitor {
         self.shared.webhooks.add_samples(&mut own);
         self.topics.iter().for_each(|topic| own.add_disorder(&topic.cluster, &topic.name, &topic.live()));
         let clusters: Vec<_> = self.clusters.iter().map(|cluster| cluster.samples()).collect();
-        let body = metrics::scrape(clusters.iter().map(Arc::as_ref).chain([&own]));
+        let pieces = metrics::scrape(clusters.iter().map(Arc::as_ref).chain([&own]));
+        let body = Body::from_stream(futures_util::stream::iter(pieces.map(Ok::<_, Infallible>)));
         ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], body).into_response()
     }
 
     fn with_clusters<T>(&self, show: impl FnOnce(&[dashboard::Cluster<'_>]) -> T) -> T {
-        let watches: Vec<_> = self.clusters.iter().map(|cluster| (cluster, cluster.watch())).collect();
-        show(&watches.iter().map(|(cluster, watch)| cluster.view(watch, &watch.snapshot)).collect::<Vec<_>>())
+        let looks: Vec<_> = self.clusters.iter().map(|cluster| cluster.look()).collect();
+        show(&looks.iter().map(Look::view).collect::<Vec<_>>())
     }
 
     fn with_topics<T>(&self, show: impl FnOnce(&[dashboard::Topic<'_>]) -> T) -> T {
@@ -133,14 +137,15 @@ impl Monitor {
 
     /// Shows a cluster as if the named group were its only one.
     fn with_group<T>(&self, named: &Named, show: impl FnOnce(&dashboard::Cluster<'_>, Spell<'_>) -> T) -> Option<T> {
-        let (cluster, watch, group) =
-            only(self.clusters.iter().filter(|cluster| named.may_be_on(&cluster.name)).filter_map(|cluster| {
-                let watch = cluster.watch();
-                let group = watch.snapshot.groups.iter().find(|group| *group.name == named.name)?.clone();
-                Some((cluster, watch, group))
-            }))?;
-        let alone = Snapshot { groups: vec![group], blind_spots: watch.snapshot.blind_spots.clone(), ..watch.snapshot };
-        Some(show(&cluster.view(&watch, &alone), &|group, step| cluster.commands.spell(group, step)))
+        let clusters = self.clusters.iter().filter(|cluster| named.may_be_on(&cluster.setup.name));
+        let (look, group) = only(clusters.filter_map(|cluster| {
+            let look = cluster.look();
+            let group = look.snapshot().groups.iter().find(|group| *group.name == named.name)?.clone();
+            Some((look, group))
+        }))?;
+        let whole = look.snapshot();
+        let alone = Snapshot { groups: vec![group], blind_spots: whole.blind_spots.clone(), ..*whole };
+        Some(show(&look.view_of(&alone), &|group, step| look.cluster.setup.commands.spell(group, step)))
     }
 
     fn with_topic<T>(&self, named: &Named, show: impl FnOnce(&dashboard::Topic<'_>) -> T) -> Option<T> {

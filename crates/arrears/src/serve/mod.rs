@@ -1,8 +1,11 @@
 //! The monitor. Each cluster, measured topic and webhook has a thread, and the server reads what they last published.
 
+mod clock;
 pub mod cluster;
+pub mod feed;
 mod guard;
 mod http;
+mod listener;
 mod profiles;
 pub mod settings;
 pub mod simulation;
@@ -10,20 +13,19 @@ pub mod store;
 pub mod topic;
 pub mod webhook;
 
-use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::net::TcpListener;
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Context;
 use arrears_core::monitor::Patience;
 use arrears_core::policy::Policy;
-use arrears_core::time::Micros;
 use arrears_core::words;
 use arrears_view::dashboard::Site;
+pub use clock::now;
 pub use guard::Guard;
+pub use listener::ListenFlags;
 pub use profiles::Profiles;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
@@ -34,31 +36,6 @@ use crate::output;
 
 /// Pages are worked out when they are asked for. More at once would only take memory.
 const PAGE_THREADS: usize = 1;
-
-#[derive(clap::Args)]
-pub struct ListenFlags {
-    /// Where to listen: a port on loopback, or ADDRESS:PORT such as 0.0.0.0:9738
-    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:9738", value_parser = address)]
-    listen: SocketAddr,
-
-    /// Require the token in this file, as a bearer token or any user's password [or set ARREARS_TOKEN]
-    #[arg(long, value_name = "FILE")]
-    pub token_file: Option<PathBuf>,
-}
-
-impl ListenFlags {
-    pub fn bind(&self) -> anyhow::Result<TcpListener> {
-        TcpListener::bind(self.listen)
-            .with_context(|| format!("cannot listen on {}; --listen chooses another", self.listen))
-    }
-}
-
-fn address(typed: &str) -> Result<SocketAddr, &'static str> {
-    let typed = typed.trim();
-    let port = typed.strip_prefix("localhost:").unwrap_or(typed).parse();
-    let on_loopback = port.map(|port| SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), port));
-    on_loopback.or_else(|_| typed.parse()).map_err(|_| "give a port, or an IP address and a port such as 0.0.0.0:9738")
-}
 
 /// What every thread shares.
 pub struct Shared {
@@ -100,16 +77,14 @@ impl Monitor {
         let monitor = Arc::new(self);
         output::note(&format!("listening on http://{}", listener.local_addr()?));
         listener.set_nonblocking(true)?;
-        let server = axum::serve(tokio::net::TcpListener::from_std(listener)?, http::router(monitor.clone(), guard));
-        runtime.spawn(server.into_future());
+        runtime.spawn(listener::answer(
+            tokio::net::TcpListener::from_std(listener)?,
+            http::router(monitor.clone(), guard),
+        ));
         let outcome = runtime.block_on(stopped.recv()).unwrap_or(Ok(Ok(())));
         outcome.unwrap_or_else(|panic| panic::resume_unwind(panic))?;
         monitor.clusters.iter().try_for_each(|cluster| cluster.save_all())
     }
-}
-
-pub fn now() -> Micros {
-    jiff::Timestamp::now().as_microsecond()
 }
 
 /// Does `step` at once and then at each interval, or straight away when the last took longer.

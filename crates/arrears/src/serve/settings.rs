@@ -1,9 +1,10 @@
 //! The monitor's sections of the config. docs/serve.md describes them.
 
 use std::num::{NonZeroU64, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::bail;
 use arrears_core::disorder::Tolerance;
 use arrears_core::policy::Period;
 use arrears_core::time::MINUTE;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Deserializer, de};
 
 use crate::commands::source::rate;
 use crate::connection::period;
+use crate::text_file;
 
 pub const DEFAULT_READ_BUDGET: ByteSize = ByteSize::mib(512);
 
@@ -112,7 +114,21 @@ pub enum Webhook {
     UrlFile(PathBuf),
 }
 
-/// A value that is spelled as its flag's is. It is read with the file, so that an error shows the line.
+impl Webhook {
+    /// `folder` is the config's own.
+    pub fn url(self, folder: &Path) -> anyhow::Result<String> {
+        match self {
+            Self::Url(url) => Ok(url),
+            // The error for a missing file would quote it.
+            Self::UrlFile(path) if path.to_string_lossy().contains("://") => {
+                bail!("a webhook's url_file names a file that holds the URL. Give the URL itself as url")
+            }
+            Self::UrlFile(path) => text_file::read(&folder.join(path)),
+        }
+    }
+}
+
+/// A value that is spelled as its flag's is. It is read with the file, so that an error names the line.
 macro_rules! spelled {
     ($name:ident($value:ty), $read:expr $(, $also:ident)?) => {
         #[derive(Clone $(, $also)?)]

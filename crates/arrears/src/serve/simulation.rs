@@ -7,7 +7,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 use rand_distr::StandardNormal;
 
-use super::topic::Feed;
+use super::feed::Feed;
 
 const GAP: Micros = 20 * MILLISECOND;
 const PARTITIONS: u32 = 4;

@@ -1,54 +1,21 @@
 //! One topic whose disorder is measured as it is written.
 
-use std::num::NonZeroU64;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use arrears_brokers::Endpoint;
 use arrears_core::disorder::{Profile, Tolerance};
 use arrears_core::monitor::{Incidents, LiveDisorder, Patience, Sign, Subject};
 use arrears_core::time::Micros;
 use arrears_core::words::excerpt;
-use arrears_scan::Request;
 use arrears_view::dashboard::{self, Notice};
+use parking_lot::Mutex;
 
-use super::store::ClusterId;
+use super::clock::Clock;
+use super::feed::Feed;
+use super::store::ClusterKey;
 use super::{Profiles, Shared, log, log_change};
-use crate::follow::Follower;
 
-/// Where a topic's records come from.
-pub trait Feed: Send {
-    /// Measures what has been written, and gives the profile since the start or the last restart.
-    fn catch_up(&mut self, now: Micros) -> anyhow::Result<Option<Profile>>;
-
-    /// Starts a new profile, on the same fronts.
-    fn restart(&mut self);
-}
-
-/// A broker's topic. It is opened when it is first read, so that the monitor starts during an outage too.
-pub struct BrokerFeed {
-    pub endpoint: Endpoint,
-    pub topic: String,
-    pub request: Request,
-    pub max_rate: Option<NonZeroU64>,
-    pub follower: Option<Follower>,
-}
-
-impl Feed for BrokerFeed {
-    fn catch_up(&mut self, _: Micros) -> anyhow::Result<Option<Profile>> {
-        let follower = match &mut self.follower {
-            Some(follower) => follower,
-            unopened => {
-                unopened.insert(Follower::open(&self.endpoint, &self.topic, self.request.clone(), self.max_rate)?)
-            }
-        };
-        follower.catch_up()?;
-        Ok(follower.profile())
-    }
-
-    fn restart(&mut self) {
-        self.follower.iter_mut().for_each(Follower::restart);
-    }
-}
+/// As many records as a baseline needs.
+const ENOUGH_TO_CLEAR: u64 = 1_000;
 
 /// What the server reads.
 pub struct Topic {
@@ -63,7 +30,7 @@ impl Topic {
     }
 
     pub fn live(&self) -> Arc<LiveDisorder> {
-        self.live.lock().expect("a panic ends the process").clone()
+        self.live.lock().clone()
     }
 
     pub fn view<'a>(&'a self, live: &'a LiveDisorder) -> dashboard::Topic<'a> {
@@ -83,19 +50,22 @@ pub struct Intervals {
 pub struct Measurer {
     pub topic: Arc<Topic>,
     shared: Arc<Shared>,
-    cluster_id: ClusterId,
+    key: ClusterKey,
     feed: Box<dyn Feed>,
     intervals: Intervals,
     live: LiveDisorder,
     began_at: Option<Micros>,
+    clock: Clock,
     incidents: Incidents,
+    /// Why profiles cannot be saved, if they cannot.
+    unsaved_because: Option<String>,
 }
 
 impl Measurer {
     /// Takes up the baseline and the last profile, so that a restart does not clear a drift.
     pub fn new(
         shared: &Arc<Shared>,
-        cluster_id: ClusterId,
+        key: ClusterKey,
         topic: Arc<Topic>,
         feed: Box<dyn Feed>,
         intervals: Intervals,
@@ -108,20 +78,23 @@ impl Measurer {
             }
         }
         let own = Subject::Drift(topic.name.clone());
-        let incidents =
-            shared.store.incidents(cluster_id)?.into_iter().filter(|(subject, _)| *subject == own).collect();
-        Ok(Self { topic, shared: shared.clone(), cluster_id, feed, intervals, live, began_at: None, incidents })
+        let incidents = shared.store.incidents(&key)?.into_iter().filter(|(subject, _)| *subject == own).collect();
+        let (shared, clock) = (shared.clone(), Clock::new());
+        Ok(Self { topic, shared, key, feed, intervals, live, began_at: None, clock, incidents, unsaved_because: None })
     }
 
     /// Measures, and announces a drift that has begun or ended.
     pub fn step(&mut self, now: Micros) {
+        let jump = self.clock.jump();
+        self.began_at = self.began_at.map(|at| (at + jump).min(now));
         self.measure(now);
+        self.save_profiles();
         let Topic { cluster, name, .. } = &*self.topic;
         let sign =
             self.live.is_drift().map_or(Sign::Unclear, |is_drift| if is_drift { Sign::Trouble } else { Sign::Fine });
         // A whole interval is patience enough.
         if let Some(turn) = self.incidents.observe(Subject::Drift(name.clone()), sign, now, Patience::default()) {
-            self.shared.webhooks.announce(self.cluster_id, &turn, &Notice::of_topic(cluster, name, &turn, &self.live));
+            self.shared.webhooks.announce(&self.key, &turn, &Notice::of_topic(cluster, name, &turn, &self.live));
         }
     }
 
@@ -131,7 +104,7 @@ impl Measurer {
         match self.feed.catch_up(now) {
             Ok(profile) => {
                 (self.live.current, self.live.read_at) = (profile, Some(now));
-                if now - *self.began_at.get_or_insert(now) >= self.intervals.length {
+                if now - *self.began_at.get_or_insert(now) >= self.intervals.length && !self.is_too_thin() {
                     self.end_interval(now);
                 }
             }
@@ -141,7 +114,22 @@ impl Measurer {
             }
         }
         log_change(&format!("measuring {}", excerpt(&self.topic.name)), before.as_deref(), self.live.outage.as_deref());
-        *self.topic.live.lock().expect("a panic ends the process") = Arc::new(self.live.clone());
+        *self.topic.live.lock() = Arc::new(self.live.clone());
+    }
+
+    /// A few records show no drift whatever they are like, so the interval that could clear one waits for enough.
+    fn is_too_thin(&self) -> bool {
+        let records = |profile: &Option<Profile>| profile.as_ref().map_or(0, Profile::records);
+        self.live.is_drift() == Some(true)
+            && records(&self.live.current) < records(&self.live.latest).min(ENOUGH_TO_CLEAR)
+    }
+
+    fn save_profiles(&mut self) {
+        let cause = self.intervals.profiles.as_mut().and_then(|profiles| profiles.save().err());
+        let before = std::mem::replace(&mut self.unsaved_because, cause.map(|error| error.root_cause().to_string()));
+        self.unsaved_because.iter().for_each(|_| self.shared.store.count_failure());
+        let what = format!("saving the profiles of {}", excerpt(&self.topic.name));
+        log_change(&what, before.as_deref(), self.unsaved_because.as_deref());
     }
 
     fn end_interval(&mut self, now: Micros) {
@@ -149,12 +137,8 @@ impl Measurer {
         self.feed.restart();
         let Some(profile) = self.live.end_interval() else { return };
         let is_baseline = self.live.judge(profile, self.intervals.tolerance);
-        if let Some((profiles, profile)) = self.intervals.profiles.as_ref().zip(self.live.latest.as_ref()) {
-            self.shared.store.tolerate(if is_baseline {
-                profiles.save_baseline(profile)
-            } else {
-                profiles.save(profile, now)
-            });
+        if let Some((profiles, profile)) = self.intervals.profiles.as_mut().zip(self.live.latest.clone()) {
+            profiles.add(profile, (!is_baseline).then_some(now));
         }
         if let Some(cause) = &self.live.mismatch {
             log(&format!("{} cannot be compared with its baseline: {cause}", excerpt(&self.topic.name)));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Receiver, SyncSender, TrySendError};
-use std::thread;
 use std::time::Duration;
 
 use anyhow::ensure;
@@ -16,19 +15,13 @@ use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, StatusCode, Url};
 use ring::digest::{Digest, SHA256, digest};
 
-use super::store::{ClusterId, Store};
+use super::store::{ClusterKey, Store};
 use super::{Job, log, log_change};
 
 const MOST_WAITING: usize = 10_000;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-
-struct Letter {
-    /// Its row, unless the store could not take it.
-    id: Option<i64>,
-    body: String,
-}
 
 struct Webhook {
     url: Url,
@@ -43,7 +36,7 @@ struct Webhook {
 
 pub struct Webhooks {
     store: Arc<Store>,
-    all: Vec<(Arc<Webhook>, SyncSender<Letter>)>,
+    all: Vec<(Arc<Webhook>, SyncSender<String>)>,
 }
 
 impl Webhooks {
@@ -57,25 +50,20 @@ impl Webhooks {
             ensure!(all.iter().all(|(other, _)| other.url != url), "webhook {number} repeats an earlier one");
             let [delivered, failures, dropped] = Default::default();
             let webhook = Arc::new(Webhook { url, key, name, store: store.clone(), delivered, failures, dropped });
-            let (queue, letters) = mpsc::sync_channel(MOST_WAITING);
-            for (id, body) in store.undelivered(key.as_ref())? {
-                webhook.enqueue(&queue, Letter { id: Some(id), body });
-            }
+            let (queue, bodies) = mpsc::sync_channel(MOST_WAITING);
+            store.undelivered(key.as_ref())?.into_iter().for_each(|body| webhook.enqueue(&queue, body));
             all.push((webhook.clone(), queue));
-            jobs.push(Box::new(move || webhook.run(&letters)));
+            jobs.push(Box::new(move || webhook.run(&bodies)));
         }
         Ok((Self { store: store.clone(), all }, jobs))
     }
 
     /// Logs, stores and queues a notice. It never waits for a webhook.
-    pub fn announce(&self, cluster: ClusterId, turn: &Turn, notice: &Notice) {
+    pub fn announce(&self, cluster: &ClusterKey, turn: &Turn, notice: &Notice) {
         log(notice.text.lines().next().unwrap_or_default());
-        let (body, keys) =
-            (notice.body(), self.all.iter().map(|(webhook, _)| webhook.key.as_ref()).collect::<Vec<_>>());
-        let mut ids = self.store.tolerate(self.store.turn(cluster, turn, &body, &keys)).into_iter().flatten();
-        for (webhook, queue) in &self.all {
-            webhook.enqueue(queue, Letter { id: ids.next(), body: body.clone() });
-        }
+        let body = notice.body();
+        self.store.turn(cluster, turn, &body, self.all.iter().map(|(webhook, _)| webhook.key.as_ref()));
+        self.all.iter().for_each(|(webhook, queue)| webhook.enqueue(queue, body.clone()));
     }
 
     pub fn add_samples(&self, samples: &mut Samples) {
@@ -99,45 +87,46 @@ enum Failure {
 }
 
 impl Webhook {
-    fn enqueue(&self, queue: &SyncSender<Letter>, letter: Letter) {
-        if let Err(TrySendError::Full(letter) | TrySendError::Disconnected(letter)) = queue.try_send(letter) {
-            self.settle(&letter, &self.dropped);
+    fn enqueue(&self, queue: &SyncSender<String>, body: String) {
+        if let Err(TrySendError::Full(body) | TrySendError::Disconnected(body)) = queue.try_send(body) {
+            self.settle(body, &self.dropped);
         }
     }
 
-    fn settle(&self, letter: &Letter, fate: &AtomicU64) {
-        if let Some(id) = letter.id {
-            self.store.tolerate(self.store.settle(id));
-        }
+    fn settle(&self, body: String, fate: &AtomicU64) {
+        self.store.settle(self.key.as_ref(), body);
         fate.fetch_add(1, Ordering::Relaxed);
     }
 
-    fn run(&self, letters: &Receiver<Letter>) -> anyhow::Result<()> {
+    fn run(&self, bodies: &Receiver<String>) -> anyhow::Result<()> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (client, what) = (http::client(Tls::default(), TIMEOUT)?, format!("webhook {}", self.name));
-        for letter in letters {
-            let (mut pause, mut last_cause) = (FIRST_PAUSE, None);
-            let fate = loop {
-                let Err(failure) = runtime.block_on(self.post(&client, &letter.body)) else {
-                    log_change(&what, last_cause.as_deref(), None);
-                    break &self.delivered;
-                };
-                self.failures.fetch_add(1, Ordering::Relaxed);
-                match failure {
-                    Failure::Final(status) => {
-                        log(&format!("{what} refused a notice with {status}, so it is dropped"));
-                        break &self.dropped;
-                    }
-                    Failure::Passing(cause, asked) => {
-                        log_change(&what, last_cause.replace(cause).as_deref(), last_cause.as_deref());
-                        thread::sleep(asked.unwrap_or(pause).clamp(FIRST_PAUSE, LONGEST_PAUSE));
-                        pause = LONGEST_PAUSE.min(2 * pause);
-                    }
-                }
-            };
-            self.settle(&letter, fate);
+        let client = http::client(Tls::default(), TIMEOUT)?;
+        for body in bodies {
+            let is_taken = runtime.block_on(self.deliver(&client, &body));
+            self.settle(body, if is_taken { &self.delivered } else { &self.dropped });
         }
         Ok(())
+    }
+
+    /// Tries until the notice is taken, which gives true, or is refused for good.
+    async fn deliver(&self, client: &Client, body: &str) -> bool {
+        let (what, mut pause, mut last_cause) = (format!("webhook {}", self.name), FIRST_PAUSE, None);
+        while let Err(failure) = self.post(client, body).await {
+            self.failures.fetch_add(1, Ordering::Relaxed);
+            match failure {
+                Failure::Final(status) => {
+                    log(&format!("{what} refused a notice with {status}, so it is dropped"));
+                    return false;
+                }
+                Failure::Passing(cause, asked) => {
+                    log_change(&what, last_cause.replace(cause).as_deref(), last_cause.as_deref());
+                    tokio::time::sleep(asked.unwrap_or(pause).clamp(FIRST_PAUSE, LONGEST_PAUSE)).await;
+                    pause = LONGEST_PAUSE.min(2 * pause);
+                }
+            }
+        }
+        log_change(&what, last_cause.as_deref(), None);
+        true
     }
 
     async fn post(&self, client: &Client, body: &str) -> Result<(), Failure> {

@@ -210,6 +210,12 @@ impl<'a> GroupDiagnosis<'a> {
         self.ground == Ground::Blind || self.findings.iter().any(|finding| finding.ground == Ground::Blind)
     }
 
+    /// Whether a record may have waited for longer than its figures say, so that no age limit can be said to be kept.
+    pub fn may_be_older(&self) -> bool {
+        let mut placed = self.reading.partitions.iter().filter(|reading| reading.state != super::State::NoPosition);
+        placed.any(|reading| matches!(reading.age, Figure::Unknown(_) | Figure::Known(_, Basis::AtLeast)))
+    }
+
     /// A sort key, greatest for the most urgent.
     pub fn urgency(&self) -> impl Ord + use<> {
         // A deadline that is days away should not outrank a fault.

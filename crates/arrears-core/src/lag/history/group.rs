@@ -98,6 +98,15 @@ impl GroupHistory {
         self.tracks.binary_search_by(|track| (&*track.topic, track.index).cmp(&(&partition.topic, partition.index)))
     }
 
+    pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
+        let own = [&mut self.listed_at].into_iter().chain(&mut self.vanished_at);
+        own.chain(self.marks.iter_mut().map(|mark| &mut mark.at))
+            .chain(self.events.0.iter_mut().map(|event| &mut event.at))
+            .chain(self.tracks.iter_mut().flat_map(Track::instants))
+            .chain(self.roster.instants())
+            .chain(self.rhythm.pauses.instants())
+    }
+
     pub(super) fn miss(&mut self) {
         self.tracks.iter_mut().for_each(|track| track.is_blind = true);
     }

@@ -57,6 +57,11 @@ impl History {
         self.groups.values_mut().for_each(GroupHistory::miss);
     }
 
+    /// Moves every instant that it holds, so that it stays true under a clock that was set by this much.
+    pub fn shift(&mut self, by: Micros) {
+        self.groups.values_mut().flat_map(GroupHistory::instants).for_each(|instant| *instant += by);
+    }
+
     /// One group's history.
     pub fn group(&self, name: &str) -> Option<&GroupHistory> {
         self.groups.get(name)

@@ -23,6 +23,10 @@ impl Spell {
     pub(in crate::lag) fn length(self) -> Micros {
         self.ended - self.began
     }
+
+    pub(super) fn instants(&mut self) -> [&mut Micros; 2] {
+        [&mut self.began, &mut self.ended]
+    }
 }
 
 /// The longest few of some recent spells, longest first. Those that overlap are one incident, and count once.
@@ -39,6 +43,10 @@ impl Longest {
         self.0.insert(0, new);
         self.0.sort_by_key(|spell| Reverse(spell.length()));
         self.0.truncate(4);
+    }
+
+    pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
+        self.0.iter_mut().flat_map(Spell::instants)
     }
 
     pub(in crate::lag) fn once(&self) -> Micros {

@@ -64,6 +64,13 @@ impl Roster {
         self.seats.len()
     }
 
+    pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
+        let Self { seen_at, evicted_at, changed_at, empty_since, rebalancing_since, .. } = self;
+        let own = [seen_at, evicted_at, changed_at, empty_since, rebalancing_since].into_iter();
+        let optional = own.chain(self.seats.values_mut().map(|seat| &mut seat.joined_at)).flatten();
+        optional.chain(self.cycles.iter_mut().map(|cycle| &mut cycle.at)).chain(self.absences.instants())
+    }
+
     /// Whether a member that is gone may still commit. Where groups have an epoch, an empty one accepts that.
     pub(super) fn may_commit_late(&self, now: Micros) -> bool {
         self.epoch.is_some() && self.evicted_at.is_some_and(|at| now - at < LONGEST_CYCLE)

@@ -137,6 +137,11 @@ impl Track {
         }
     }
 
+    pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
+        let own = [self.seen.as_mut().map(|seen| &mut seen.at), self.moved_at.as_mut(), self.behind_since.as_mut()];
+        own.into_iter().flatten().chain(self.teeth.iter_mut().flat_map(Spell::instants))
+    }
+
     pub(super) fn hand_to(&mut self, owner: Option<&str>) {
         if self.owner.as_deref() != owner {
             self.owner = owner.map(str::to_owned);

@@ -18,7 +18,7 @@ use serde_json::json;
 
 use crate::commands::Commands;
 use crate::output;
-use crate::serve::cluster::{Cluster, Recorder, Series};
+use crate::serve::cluster::{Cluster, Recorder, Series, Setup};
 use crate::serve::settings::Disorder;
 use crate::serve::simulation::Fleet;
 use crate::serve::store::Store;
@@ -57,10 +57,10 @@ impl Args {
     }
 
     fn show(&self, cluster: &Cluster, topic: &Topic) -> anyhow::Result<()> {
-        let (watch, live) = (cluster.watch(), topic.live());
-        let diagnosis = cluster.view(&watch, &watch.snapshot).diagnosis;
+        let (look, live) = (cluster.look(), topic.live());
+        let diagnosis = look.view().diagnosis;
         let profile = live.latest.as_ref().context("the simulation made no records")?;
-        let spell = |group: &GroupDiagnosis<'_>, step: Step<'_>| cluster.commands.spell(group, step);
+        let spell = |group: &GroupDiagnosis<'_>, step: Step<'_>| cluster.setup.commands.spell(group, step);
         if self.json {
             let (disorder, diagnosis) = (disorder::json::Report::from(profile), DiagnosisJson::new(&diagnosis, &spell));
             return output::json(&json!({"simulated": true, "disorder": disorder, "diagnosis": diagnosis}));
@@ -78,22 +78,23 @@ impl Args {
 
 /// A monitor that has watched the simulation up to now, and the jobs that carry it on. It writes no file.
 fn simulate() -> anyhow::Result<(Monitor, Vec<Job>)> {
-    let store = Arc::new(Store::in_memory()?);
+    let store = Arc::new(Store::in_memory());
     let mut resumed = store.resume(CLUSTER, &[], &Selection::default())?;
     let (webhooks, interval) = (Webhooks::new(&[], &store)?.0, Duration::from_micros(INTERVAL.unsigned_abs()));
     let patience = Patience { open_after: MINUTE, close_after: MINUTE };
     let shared = Arc::new(Shared { policy: Policy::default(), store, webhooks, patience, interval });
     let (started, began_at) = (Instant::now(), now() - SHOWCASE_LENGTH);
 
-    let (mut simulator, id) = (Simulator::new(SEED, began_at, showcase()), resumed.id);
+    let (mut simulator, key) = (Simulator::new(SEED, began_at, showcase()), resumed.key.clone());
     (0..SHOWCASE_LENGTH / INTERVAL).for_each(|poll| resumed.history.record(&simulator.poll(poll * INTERVAL)));
     let series = Series { partitions: true, compatible: true, is_one_of_several: false };
-    let mut recorder = Recorder::new(&shared, resumed, CLUSTER, Commands::of(URL, &[], None)?, series);
+    let setup = Setup { name: CLUSTER.to_owned(), commands: Commands::of(URL, &[], None)?, series, timeout: interval };
+    let mut recorder = Recorder::new(&shared, resumed, setup);
     recorder.poll(|| Ok(simulator.poll(SHOWCASE_LENGTH)));
 
     let fleet = Box::new(Fleet::new(SEED, began_at, began_at + PROFILE_LENGTH));
     let intervals = Intervals { length: PROFILE_LENGTH, tolerance: Disorder::default().tolerance(), profiles: None };
-    let mut measurer = Measurer::new(&shared, id, Topic::new(CLUSTER, "readings"), fleet, intervals)?;
+    let mut measurer = Measurer::new(&shared, key, Topic::new(CLUSTER, "readings"), fleet, intervals)?;
     (0..=SHOWCASE_LENGTH / PROFILE_LENGTH).for_each(|profile| measurer.measure(began_at + profile * PROFILE_LENGTH));
 
     let (clusters, topics) = (vec![recorder.cluster.clone()], vec![measurer.topic.clone()]);

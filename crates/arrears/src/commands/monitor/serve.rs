@@ -18,14 +18,15 @@ use jiff::tz::TimeZone;
 use crate::commands::Commands;
 use crate::config::ConfigFlag;
 use crate::connection::{self, Connection};
-use crate::serve::cluster::{Recorder, Series};
+use crate::output;
+use crate::serve::cluster::{Recorder, Series, Setup};
+use crate::serve::feed::BrokerFeed;
 use crate::serve::settings::{self, DEFAULT_READ_BUDGET, Disorder, Size};
-use crate::serve::store::{ClusterId, Store};
-use crate::serve::topic::{BrokerFeed, Intervals, Measurer, Topic};
+use crate::serve::store::{ClusterKey, Store};
+use crate::serve::topic::{Intervals, Measurer, Topic};
 use crate::serve::webhook::Webhooks;
 use crate::serve::{Guard, Job, ListenFlags, Monitor, Profiles, Shared, now, repeat};
 use crate::state::{State, StateFlag};
-use crate::{output, text_file};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -96,12 +97,8 @@ impl Args {
         let config = self.config.load()?;
         let folder = self.config.path().as_deref().and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
         let clusters = self.clusters(config.cluster, &folder)?;
-        let read_url = |webhook| match webhook {
-            settings::Webhook::Url(url) => Ok(url),
-            settings::Webhook::UrlFile(path) => text_file::read(&folder.join(path)),
-        };
-        let urls: Vec<_> =
-            config.webhook.into_iter().map(read_url).chain(self.webhook.map(Ok)).collect::<Result<_, _>>()?;
+        let urls = config.webhook.into_iter().map(|webhook| webhook.url(&folder)).chain(self.webhook.map(Ok));
+        let urls: Vec<_> = urls.collect::<Result<_, _>>()?;
         let (settings, listener) = (config.serve, self.listen.bind()?);
         let token_file = self.listen.token_file.or(settings.token_file.map(|path| folder.join(path)));
         let guard = Guard::new(&listener, &settings.allowed_hosts, token_file.as_deref())?;
@@ -167,7 +164,7 @@ impl Assembly {
     fn add_cluster(&mut self, cluster: settings::Cluster, endpoint: &Endpoint) -> anyhow::Result<()> {
         let (shared, address) = (self.monitor.shared.clone(), &endpoint.address);
         let name = cluster.name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(&address.hosts[0]);
-        let is_new = self.monitor.clusters.iter().all(|other| other.name != name);
+        let is_new = self.monitor.clusters.iter().all(|other| other.setup.name != name);
         ensure!(is_new, "two clusters are called '{}': give each its own name", excerpt(name));
         let selection = Selection {
             groups: cluster.groups.iter().map(|group| group.as_str().into()).collect(),
@@ -176,7 +173,8 @@ impl Assembly {
         let resumed = shared.store.resume(name, &address.sites(), &selection)?;
         let commands = Commands::of(&cluster.url, &cluster.topics, cluster.command_config.as_deref())?;
         let series = Series { compatible: self.series.compatible && address.scheme == Scheme::Kafka, ..self.series };
-        let (id, mut recorder) = (resumed.id, Recorder::new(&shared, resumed, name, commands, series));
+        let setup = Setup { name: name.to_owned(), commands, series, timeout: endpoint.timeout };
+        let (key, mut recorder) = (resumed.key.clone(), Recorder::new(&shared, resumed, setup));
         let read_budget = cluster.read_budget.map_or(DEFAULT_READ_BUDGET, |size| size.0).as_u64();
         let endpoint_of_polls = endpoint.clone();
         self.monitor.clusters.push(recorder.cluster.clone());
@@ -192,18 +190,18 @@ impl Assembly {
                 "the disorder of '{}' is asked for twice",
                 excerpt(&disorder.topic)
             );
-            self.add_topic((id, name), endpoint, disorder)?;
+            self.add_topic((key.clone(), name), endpoint, disorder)?;
         }
         Ok(())
     }
 
     fn add_topic(
         &mut self,
-        (id, cluster): (ClusterId, &str),
+        (key, cluster): (ClusterKey, &str),
         endpoint: &Endpoint,
         disorder: &Disorder,
     ) -> anyhow::Result<()> {
-        let (shared, topic) = (self.monitor.shared.clone(), disorder.topic.clone());
+        let (shared, topic) = (self.monitor.shared.clone(), &disorder.topic);
         ensure!(endpoint.address.scheme == Scheme::Kafka, "disorder can be measured live only on Kafka");
         let request = Request {
             event_time: disorder.event_time.clone(),
@@ -219,11 +217,10 @@ impl Assembly {
         let intervals = Intervals {
             length: disorder.save_every().as_micros() as Micros,
             tolerance: disorder.tolerance(),
-            profiles: Some(Profiles::new(&self.state, (cluster, &topic), baseline, disorder.keep())),
+            profiles: Some(Profiles::new(&self.state, (cluster, topic), baseline, disorder.keep())),
         };
-        let max_rate = disorder.max_rate.map(|rate| rate.0);
-        let feed = BrokerFeed { endpoint: endpoint.clone(), topic, request, max_rate, follower: None };
-        let mut measurer = Measurer::new(&shared, id, Topic::new(cluster, &disorder.topic), Box::new(feed), intervals)?;
+        let feed = BrokerFeed::new(endpoint, topic, request, disorder.max_rate.map(|rate| rate.0));
+        let mut measurer = Measurer::new(&shared, key, Topic::new(cluster, topic), Box::new(feed), intervals)?;
         self.monitor.topics.push(measurer.topic.clone());
         self.jobs.push(Box::new(move || repeat(shared.interval, || measurer.step(now()))));
         Ok(())

@@ -52,6 +52,11 @@ fn a_bad_config_is_refused_with_its_cause() {
         (format!("[serve]\nintervall = '1s'\n{cluster}"), ["line 2", "intervall"]),
         (format!("{cluster}[[webhook]]\nuri = 'x'"), ["line 4", "url_file"]),
         (format!("{cluster}[[webhook]]\nurl = 'hooks/secret'"), ["webhook 1", "https://"]),
+        (format!("{cluster}[[webhook]]\nurl = https://hooks/secret"), ["line 4", "quoted"]),
+        (format!("{cluster}[[webhook]]\nuri = 'https://hooks/secret'"), ["line 4", "uri"]),
+        (format!("{cluster}[[webhook]]\nurl_file = 'https://hooks/secret'"), ["url_file", "as url"]),
+        (format!("webhook = 'https://hooks/secret'\n{cluster}"), ["line 1", "a URL"]),
+        (format!("[serve]\ntoken = 'secret'\n{cluster}"), ["line 2", "token_file"]),
         (format!("{cluster}{cluster}"), ["two clusters", "127.0.0.1:1"]),
         (String::new(), ["give a broker", "[[cluster]]"]),
     ] {

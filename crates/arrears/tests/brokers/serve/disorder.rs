@@ -7,11 +7,11 @@ use serde_json::{Value, json};
 use super::Home;
 use super::incidents::notices;
 use crate::support::http::Server;
-use crate::support::kafka::kafka;
+use crate::support::kafka::{Topic, kafka};
 use crate::support::{Run, arrears, assert_has, eventually, minutes_ago};
 
 /// Records a second apart from `first` on, of which every fourth is `late_ms` behind the one before it.
-fn records(first: i64, late_ms: i64) -> Value {
+pub fn records(first: i64, late_ms: i64) -> Value {
     let record = |index: i64| {
         let time = first + 1000 * index - if index % 4 == 3 { 1000 + late_ms } else { 0 };
         json!({"value": json!({"ts": time}).to_string()})
@@ -19,21 +19,30 @@ fn records(first: i64, late_ms: i64) -> Value {
     (0..1200).map(record).collect()
 }
 
+/// A config that measures the topic in intervals of a second.
+pub fn measuring(topic: &Topic<'_>) -> Home {
+    Home::new(&format!(
+        "[[cluster]]\nname = 'c'\nurl = '{}'\ngroups = ['none']\n\
+         [[cluster.disorder]]\ntopic = '{}'\nevent_time = 'ts'\nsave_every = '1s'\nkeep = 1",
+        kafka().url(),
+        topic.name
+    ))
+}
+
 #[test]
 fn it_counts_what_a_scan_counts_and_tells_of_drift_from_its_baseline() {
-    let (hook, topic) = (Server::start(None, |_| (200, String::new())), kafka().topic());
+    let (hook, topic) = (Server::taking(), kafka().topic());
     let (name, source) = (&topic.name, format!("{}/{}", kafka().url(), topic.name));
-    let home = Home::new(&format!(
-        "[[cluster]]\nname = 'c'\nurl = '{}'\ngroups = ['none']\n\
-         [[cluster.disorder]]\ntopic = '{name}'\nevent_time = 'ts'\nsave_every = '1s'\nkeep = 1",
-        kafka().url()
-    ));
+    let home = measuring(&topic);
     let monitor = home.serve(&["--webhook", &hook.url]);
     monitor.await_sample("arrears_disorder_up", name, 1.0);
     // In a transaction, so that each lot falls within one interval.
     let write = |minutes, late_ms| topic.end(&topic.begin(&[records(minutes_ago(minutes), late_ms)]), "commit");
     let folder = home.path(&format!("state/profiles/{name}@c"));
     let baseline = folder.join("baseline.profile");
+    fs::create_dir_all(&folder).unwrap();
+    // As if the clock had been ahead. It must not crowd out the newer ones.
+    fs::write(folder.join("2999-01-01T000000Z.profile"), "").unwrap();
 
     write(300, 1000);
     eventually(|| baseline.metadata().ok().filter(|file| file.len() > 0));
@@ -50,6 +59,10 @@ fn it_counts_what_a_scan_counts_and_tells_of_drift_from_its_baseline() {
     assert_eq!(buckets, [2700.0, 2700.0, 3300.0, 3300.0, 3600.0, 3600.0].map(Some));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 2, "the baseline, and the one that is kept");
     monitor.await_sample("arrears_webhook_deliveries_total", "", 1.0);
+    topic.produce(&[json!(records(minutes_ago(50), 0).as_array().unwrap()[..3])]);
+    monitor.await_sample("arrears_disorder_seconds_count", name, 3603.0);
+    monitor.await_polls(8);
+    assert_eq!(monitor.sample("arrears_disorder_drift", name), Some(1.0), "three records clear nothing");
     drop(monitor);
 
     let monitor = home.serve(&["--webhook", &hook.url]);

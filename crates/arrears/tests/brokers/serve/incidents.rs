@@ -19,6 +19,12 @@ pub fn notices(hook: &Server) -> Vec<Value> {
     requests.iter().map(|request| serde_json::from_str(request.split_once("\r\n\r\n").unwrap().1).unwrap()).collect()
 }
 
+/// The kind and the state of each, such as `group open`.
+pub fn told(hook: &Server) -> Vec<String> {
+    let words = |notice: &Value| ["kind", "state"].map(|field| notice["incident"][field].as_str().unwrap()).join(" ");
+    notices(hook).iter().map(words).collect()
+}
+
 #[test]
 fn an_incident_is_told_once_each_way_through_failures_and_kills() {
     let status = Arc::new(AtomicU16::new(503));
@@ -70,7 +76,7 @@ fn a_notice_that_is_refused_for_good_does_not_block_the_next() {
 
 #[test]
 fn an_outage_is_blindness_and_closes_nothing() {
-    let (hook, hung) = (Server::start(None, |_| (200, String::new())), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (hook, hung) = (Server::taking(), TcpListener::bind("127.0.0.1:0").unwrap());
     let topic = kafka().topic();
     topic.produce(&[batch(10, 60)]);
     let (group, home) = (topic.group_at(0), Home::new(""));
@@ -97,7 +103,5 @@ fn an_outage_is_blindness_and_closes_nothing() {
     drop(monitor);
 
     start(&both, "10s").await_sample("arrears_webhook_deliveries_total", "", 1.0);
-    let told: Vec<_> =
-        notices(&hook).iter().map(|notice| json!([notice["incident"]["kind"], notice["incident"]["state"]])).collect();
-    assert_eq!(json!(told), json!([["group", "open"], ["blindness", "open"], ["blindness", "closed"]]));
+    assert_eq!(told(&hook), ["group open", "blindness open", "blindness closed"]);
 }

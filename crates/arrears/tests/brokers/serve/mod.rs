@@ -3,6 +3,9 @@
 mod access;
 mod dashboard;
 mod disorder;
+mod faults;
+mod following;
+mod full_disk;
 mod history;
 mod incidents;
 mod metrics;
@@ -12,11 +15,12 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::path::PathBuf;
 use std::process::{Child, Command};
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::support::{arrears, eventually};
+use crate::support::{Run, arrears_under, eventually};
 
 /// A folder for a config and the state, which outlives the monitors that are started in it.
 pub struct Home(TempDir);
@@ -38,7 +42,11 @@ impl Home {
 
     /// The binary, with this config and state.
     pub fn arrears(&self, arguments: &[&str]) -> Command {
-        let mut command = arrears();
+        self.arrears_under("", arguments)
+    }
+
+    fn arrears_under(&self, wrapper: &str, arguments: &[&str]) -> Command {
+        let mut command = arrears_under(wrapper);
         command
             .args(arguments)
             .env("ARREARS_CONFIG", self.path("config.toml"))
@@ -48,7 +56,12 @@ impl Home {
     }
 
     pub fn serve(&self, flags: &[&str]) -> Running {
-        self.start(self.arrears(&["serve", "--listen", "0", "--interval", "300ms"]).args(flags), "listening on http://")
+        self.serve_under("", flags)
+    }
+
+    pub fn serve_under(&self, wrapper: &str, flags: &[&str]) -> Running {
+        let mut command = self.arrears_under(wrapper, &["serve", "--listen", "0", "--interval", "300ms"]);
+        self.start(command.args(flags), "listening on http://")
     }
 
     pub fn demo(&self, flags: &[&str]) -> Running {
@@ -86,11 +99,16 @@ impl Running {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn signal(&self, name: &str) {
+        Run::of(Command::new("kill").args(["-s", name, &self.child.id().to_string()])).text();
+    }
+
     /// Sends a request line and headers, and gives the status and the body.
     pub fn ask(&self, request: &str, headers: &[&str]) -> (u16, String) {
         let (mut socket, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
         let headers: String = headers.iter().map(|header| format!("{header}\r\n")).collect();
         socket.write_all(format!("{request} HTTP/1.0\r\n{headers}\r\n").as_bytes()).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(50))).unwrap();
         socket.read_to_string(&mut answer).unwrap();
         (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
     }

@@ -45,6 +45,11 @@ impl Server {
         Self { url, requests }
     }
 
+    /// One that takes whatever is posted.
+    pub fn taking() -> Self {
+        Self::start(None, |_| (200, String::new()))
+    }
+
     pub fn count(&self) -> usize {
         self.requests.lock().unwrap().len()
     }

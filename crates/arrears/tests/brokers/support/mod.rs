@@ -1,10 +1,12 @@
 //! What the broker tests share: the binary, the broker scripts, and names that no other test uses.
 
 pub mod consumers;
+pub mod disk;
 pub mod http;
 pub mod kafka;
 #[allow(dead_code)]
 pub mod nats;
+pub mod proxy;
 #[allow(dead_code)]
 pub mod rabbitmq;
 #[allow(dead_code)]
@@ -56,6 +58,13 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 /// The binary, ready for its arguments.
 pub fn arrears() -> Command {
     Command::new(env!("CARGO_BIN_EXE_arrears"))
+}
+
+/// The same after `wrapper`, which is a program and its arguments.
+pub fn arrears_under(wrapper: &str) -> Command {
+    let mut command = Command::new("env");
+    command.args(wrapper.split_whitespace()).arg(env!("CARGO_BIN_EXE_arrears"));
+    command
 }
 
 /// A finished command.
