@@ -34,7 +34,7 @@ impl Following {
         let source = match self.source.take() {
             Some(mut source) => {
                 if let Origin::Topic(table) = &mut source.origin {
-                    table.topic = stretch;
+                    table.move_on(stretch);
                 }
                 source
             }

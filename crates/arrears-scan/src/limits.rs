@@ -10,6 +10,8 @@ pub const NESTING: usize = 128;
 pub const LABEL_BYTES: usize = 4 << 10;
 /// The fields of one Avro schema, with named types written out.
 pub const SCHEMA_FIELDS: usize = 100_000;
+/// The dotted names of all the fields of one schema, or those that are listed from records.
+pub const NAMES_BYTES: usize = 8 << 20;
 /// How far into a pipe we look for what its times mean, since that part has to be kept.
 pub const PIPE_PREVIEW_BYTES: usize = 32 << 20;
 /// The same for a stream of Arrow batches.

@@ -36,8 +36,10 @@ pub(super) fn decompress<'a>(codec: i16, data: &'a [u8], buffer: &'a mut Vec<u8>
     Ok(buffer)
 }
 
-fn read_capped(decoder: impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
-    check_size(decoder.take(DECOMPRESSED_BYTES as u64 + 1).read_to_end(buffer)?)
+fn read_capped(mut decoder: impl Read, buffer: &mut Vec<u8>) -> io::Result<()> {
+    let size = (&mut decoder).take(DECOMPRESSED_BYTES as u64).read_to_end(buffer)?;
+    // One more byte in the buffer would double it.
+    check_size(size + if size == DECOMPRESSED_BYTES { decoder.read(&mut [0])? } else { 0 })
 }
 
 fn check_size(size: usize) -> io::Result<()> {
@@ -63,6 +65,7 @@ fn snappy_block(block: &[u8], buffer: &mut Vec<u8>) -> io::Result<()> {
     let start = buffer.len();
     let end = start + snap::raw::decompress_len(block)?;
     check_size(end)?;
+    buffer.try_reserve(end - start)?;
     buffer.resize(end, 0);
     snap::raw::Decoder::new().decompress(block, &mut buffer[start..])?;
     Ok(())

@@ -3,7 +3,7 @@
 use arrears_core::time::SECOND;
 use prost_reflect::{FieldDescriptor, Kind, MessageDescriptor};
 
-use super::cursor::Cursor;
+use super::cursor::{Cursor, unzigzag};
 use super::route::{Routes, Sink};
 use crate::columns::{Cell, Column, Columns};
 use crate::{field, limits};
@@ -16,9 +16,12 @@ type Leaf = Vec<FieldDescriptor>;
 /// Repeated fields are left out, and so is a message inside one of its own type.
 fn leaves(message: &MessageDescriptor, parents: &[FieldDescriptor], found: &mut Vec<Leaf>, budget: &mut usize) {
     for field in message.fields().filter(|field| !field.is_list() && !field.is_group()) {
-        let Some(left) = budget.checked_sub(1) else { return };
-        *budget = left;
         let path = [parents, std::slice::from_ref(&field)].concat();
+        let name_bytes: usize = path.iter().map(|step| step.name().len() + 1).sum();
+        let Some(left) = budget.checked_sub(name_bytes.max(limits::NAMES_BYTES / limits::SCHEMA_FIELDS)) else {
+            return;
+        };
+        *budget = left;
         match field.kind() {
             Kind::Message(inner) if !field.is_map() && Scalar::of(&field).is_none() => {
                 if path.len() < limits::NESTING && !path.iter().any(|step| *step.parent_message() == inner) {
@@ -32,7 +35,7 @@ fn leaves(message: &MessageDescriptor, parents: &[FieldDescriptor], found: &mut 
 
 fn listed(message: &MessageDescriptor) -> (Vec<String>, Vec<Leaf>) {
     let mut found = Vec::new();
-    leaves(message, &[], &mut found, &mut limits::SCHEMA_FIELDS.clone());
+    leaves(message, &[], &mut found, &mut limits::NAMES_BYTES.clone());
     (found.iter().map(|leaf| leaf.iter().map(FieldDescriptor::name).collect::<Vec<_>>().join(".")).collect(), found)
 }
 
@@ -91,7 +94,7 @@ impl Scalar {
             (Self::Signed, Wire::Fixed32(bits)) => Cell::Integer((bits as i32).into()),
             (Self::Unsigned, Wire::Varint(bits) | Wire::Fixed64(bits)) => Cell::decimal(bits.into(), 0),
             (Self::Unsigned, Wire::Fixed32(bits)) => Cell::Integer(bits.into()),
-            (Self::ZigZag, Wire::Varint(bits)) => Cell::Integer(super::cursor::unzigzag(bits)),
+            (Self::ZigZag, Wire::Varint(bits)) => Cell::Integer(unzigzag(bits)),
             (Self::Boolean, Wire::Varint(bits)) => Cell::boolean(bits != 0),
             (Self::Enum(values), Wire::Varint(bits)) => {
                 let name = values.iter().find(|(number, _)| *number == bits as i32);

@@ -13,6 +13,9 @@ use crate::kafka::fetch::Fetched;
 /// Records for one thread at a time. Compression can put a million into one answer.
 const SLICE_RECORDS: u32 = 16 * 1024;
 
+/// Records and headers. One batch can hold many millions, each far larger in memory than it is on the wire.
+const PARTS_AT_ONCE: usize = 64 * 1024;
+
 thread_local! {
     static DECOMPRESSED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
 }
@@ -54,27 +57,26 @@ impl Slice {
         batch.verify()?;
         let (mut messages, mut headers): (_, Vec<Header<'_>>) =
             (Vec::with_capacity(batch.count.min(SLICE_RECORDS) as usize), Vec::new());
-        let has_stamps = batch.has_producer_stamps();
+        let (has_stamps, receipt) =
+            (batch.has_producer_stamps(), batch.has_broker_time().then_some(batch.newest_stamp));
         for record in batch.records(buffer)? {
             let record = record?;
-            if self.offsets.contains(&record.offset) {
-                let first_header = headers.len();
-                let (key, payload) = record.open(Some(&mut headers).filter(|_| with_headers))?;
-                let stamp = (has_stamps && record.stamp >= 0).then_some(record.stamp);
-                messages.push(Message {
-                    offset: record.offset,
-                    stamp,
-                    key,
-                    payload,
-                    headers: first_header..headers.len(),
-                });
+            if !self.offsets.contains(&record.offset) {
+                continue;
             }
+            if messages.len() + headers.len() >= PARTS_AT_ONCE {
+                if !visit(Messages { receipt, messages: &messages, headers: &headers }) {
+                    return Ok(false);
+                }
+                messages.clear();
+                headers.clear();
+            }
+            let first_header = headers.len();
+            let (key, payload) = record.open(Some(&mut headers).filter(|_| with_headers))?;
+            let stamp = (has_stamps && record.stamp >= 0).then_some(record.stamp);
+            messages.push(Message { offset: record.offset, stamp, key, payload, headers: first_header..headers.len() });
         }
-        Ok(visit(Messages {
-            receipt: batch.has_broker_time().then_some(batch.newest_stamp),
-            messages: &messages,
-            headers: &headers,
-        }))
+        Ok(visit(Messages { receipt, messages: &messages, headers: &headers }))
     }
 }
 

@@ -88,7 +88,7 @@ async fn past_fast_clocks(
     mut within: Range<i64>,
 ) -> Result<i64, Unknown> {
     let Some((first, median)) = witness(leader, partition, within.clone()).await? else { return Ok(within.start) };
-    if median >= time || first - median <= MINUTE {
+    if median >= time || first.saturating_sub(median) <= MINUTE {
         return Ok(within.start);
     }
     let end = within.end;
@@ -123,7 +123,7 @@ async fn stamps(
     mut within: Range<i64>,
 ) -> Result<Vec<(i64, Micros)>, Unknown> {
     let (mut stamps, mut buffer) = (Vec::new(), Vec::new());
-    while stamps.len() < WITNESSES && !within.is_empty() {
+    while !within.is_empty() {
         let (asked, window) = (within.start, Window { partition, offset: within.start, bytes: PROBE_BYTES });
         for fetched in fetch::fetch(leader, Isolation::Committed, &[window]).await {
             for batch in fetched?.batches() {
@@ -132,11 +132,11 @@ async fn stamps(
                     return Ok(stamps);
                 }
                 for record in batch.records(&mut buffer)?.filter(|_| !batch.is_marker()) {
-                    stamps.extend(
-                        Some(record?)
-                            .filter(|record| within.contains(&record.offset))
-                            .map(|record| (record.offset, record.stamp)),
-                    );
+                    let record = record?;
+                    stamps.extend(within.contains(&record.offset).then_some((record.offset, record.stamp)));
+                    if stamps.len() == WITNESSES {
+                        return Ok(stamps);
+                    }
                 }
                 within.start = batch.end;
             }
@@ -145,6 +145,5 @@ async fn stamps(
             break;
         }
     }
-    stamps.truncate(WITNESSES);
     Ok(stamps)
 }

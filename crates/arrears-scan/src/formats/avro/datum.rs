@@ -39,7 +39,11 @@ enum Step {
 impl Layout {
     /// `references` define the named types that the schema only mentions.
     pub fn new<'r>(schema: &str, references: impl IntoIterator<Item = &'r str>) -> Result<Self, Fault> {
-        let schema: SchemaMut = SchemaMut::from_schemata(schema, references)
+        let texts: Vec<&str> = references.into_iter().collect();
+        if !super::extent::is_within_limits(&[&[schema], texts.as_slice()].concat()) {
+            return Err(too_large());
+        }
+        let schema: SchemaMut = SchemaMut::from_schemata(schema, texts)
             .map_err(|error| Fault::new(format!("the Avro schema is not valid: {error}")))?;
         let mut lister = Lister {
             schema: &schema,
@@ -47,12 +51,22 @@ impl Layout {
             is_map: Vec::new(),
             parents: Vec::new(),
             visited: 0,
+            names_bytes: 0,
         };
         let root = lister.list(SchemaKey::root(), "")?;
         let mut names = vec![String::new(); lister.columns.len()];
         lister.columns.into_iter().for_each(|(name, column)| names[column] = name);
         Ok(Self { is_map: lister.is_map, schema, names, root })
     }
+}
+
+fn too_large() -> Fault {
+    Fault::new(format!(
+        "the Avro schema is past the limit of {} levels, {} fields or {} MB of their names",
+        limits::NESTING,
+        limits::SCHEMA_FIELDS,
+        limits::NAMES_BYTES >> 20
+    ))
 }
 
 struct Lister<'s> {
@@ -62,17 +76,18 @@ struct Lister<'s> {
     is_map: Vec<bool>,
     parents: Vec<usize>,
     visited: usize,
+    names_bytes: usize,
 }
 
 impl Lister<'_> {
     fn list(&mut self, key: SchemaKey, name: &str) -> Result<Step, Fault> {
         self.visited += 1;
-        if self.parents.len() > limits::NESTING || self.visited > limits::SCHEMA_FIELDS {
-            return Err(Fault::new(format!(
-                "the Avro schema is past the limit of {} levels or {} fields",
-                limits::NESTING,
-                limits::SCHEMA_FIELDS
-            )));
+        self.names_bytes += name.len();
+        if self.parents.len() > limits::NESTING
+            || self.visited > limits::SCHEMA_FIELDS
+            || self.names_bytes > limits::NAMES_BYTES
+        {
+            return Err(too_large());
         }
         if self.parents.contains(&key.idx()) {
             return Ok(Step::Skip(key));

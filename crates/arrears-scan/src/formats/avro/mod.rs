@@ -1,6 +1,7 @@
 //! Avro container files.
 
 mod datum;
+mod extent;
 
 use std::io::Read;
 use std::sync::Arc;

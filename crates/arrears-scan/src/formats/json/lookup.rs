@@ -115,15 +115,28 @@ fn check_depth(record: &[u8]) -> Result<(), Invalid> {
 
 /// The dotted paths to an object's values, or none if it is not a valid object.
 pub fn leaves(record: &str) -> Vec<String> {
-    fn descend(text: &str, object: Range<usize>, prefix: &str, paths: &mut Vec<String>) -> Result<(), Invalid> {
-        each_entry(text, object, |key, span| match text.as_bytes()[span.start] {
-            // The whole record has been found valid by now, or is about to be thrown away.
-            b'{' => drop(descend(text, span, &format!("{prefix}{key}."), paths)),
-            _ => paths.push(format!("{prefix}{key}")),
+    fn descend(
+        text: &str,
+        object: Range<usize>,
+        prefix: &str,
+        paths: &mut Vec<String>,
+        room: &mut usize,
+    ) -> Result<(), Invalid> {
+        each_entry(text, object, |key, span| {
+            *room = room.saturating_sub(size_of::<String>() + prefix.len() + key.len());
+            match text.as_bytes()[span.start] {
+                _ if *room == 0 => {}
+                // The whole record has been found valid by now, or is about to be thrown away.
+                b'{' => drop(descend(text, span, &format!("{prefix}{key}."), paths, room)),
+                _ => paths.push(format!("{prefix}{key}")),
+            }
         })
     }
+    let mut room = crate::limits::NAMES_BYTES;
     let (record, mut paths) = (record.trim_ascii(), Vec::new());
     let is_valid = record.starts_with('{')
-        && check_depth(record.as_bytes()).and_then(|()| descend(record, 0..record.len(), "", &mut paths)).is_ok();
+        && check_depth(record.as_bytes())
+            .and_then(|()| descend(record, 0..record.len(), "", &mut paths, &mut room))
+            .is_ok();
     if is_valid { paths } else { Vec::new() }
 }

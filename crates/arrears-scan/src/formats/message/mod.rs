@@ -4,6 +4,8 @@ mod parts;
 mod payload;
 mod reader;
 mod schemas;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -17,7 +19,7 @@ use super::{Task, failing};
 use crate::error::Fault;
 use crate::plan::Plan;
 use crate::pool::Pool;
-use crate::{Error, Request, Result};
+use crate::{Error, Request, Result, limits};
 use reader::MessageReader;
 use schemas::Schemas;
 
@@ -37,7 +39,22 @@ struct Survey {
     has_broker_time: bool,
     payload_fields: Vec<String>,
     other_fields: Vec<String>,
-    seen: HashSet<String>,
+    seen: Seen,
+}
+
+/// The names so far, up to a limit on their size.
+#[derive(Default)]
+struct Seen {
+    names: HashSet<String>,
+    bytes: usize,
+}
+
+impl Seen {
+    fn add(&mut self, name: &str) -> bool {
+        let is_new = self.bytes < limits::NAMES_BYTES && self.names.insert(name.to_owned());
+        self.bytes += if is_new { size_of::<String>() + name.len() } else { 0 };
+        is_new
+    }
 }
 
 impl Survey {
@@ -47,12 +64,12 @@ impl Survey {
         for message in appended.messages.iter().take(SURVEYED_RECORDS - self.records) {
             let inside =
                 schemas.zip(message.payload).and_then(|(schemas, payload)| payload::fields(payload, schemas).ok());
-            self.payload_fields.extend(inside.into_iter().flatten().filter(|name| self.seen.insert(name.clone())));
+            self.payload_fields.extend(inside.into_iter().flatten().filter(|name| self.seen.add(name)));
             let headers = appended.headers[message.headers.clone()]
                 .iter()
                 .map(|(name, _)| format!("headers.{}", String::from_utf8_lossy(name)));
             let beside = message.key.map(|_| "key".to_owned()).into_iter().chain(headers);
-            self.other_fields.extend(beside.filter(|name| self.seen.insert(name.clone())));
+            self.other_fields.extend(beside.filter(|name| self.seen.add(name)));
             self.records += 1;
         }
         self.records < SURVEYED_RECORDS
@@ -76,6 +93,13 @@ impl TopicTable {
             }
         }
         Ok(Self { topic, key_schemas: schemas.for_keys(), schemas, survey })
+    }
+
+    /// Goes on to a later stretch of the same topic, by when a registry that failed may answer.
+    pub fn move_on(&mut self, stretch: Box<dyn Topic>) {
+        self.topic = stretch;
+        self.schemas.forget_failures();
+        self.key_schemas.forget_failures();
     }
 
     /// Whether the broker stamps each record on receipt.

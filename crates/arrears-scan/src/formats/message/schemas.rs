@@ -7,7 +7,9 @@ use arrears_core::message::{Registry, SchemaKind, SchemaText};
 use arrears_core::words::excerpt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use foldhash::HashMap;
-use prost_reflect::prost_types::FileDescriptorProto;
+use prost_reflect::prost_types::{
+    DescriptorProto, EnumDescriptorProto, EnumOptions, FieldDescriptorProto, FileDescriptorProto,
+};
 use prost_reflect::{DescriptorPool, MessageDescriptor};
 use protox::Compiler;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
@@ -56,6 +58,11 @@ impl Schemas {
 
     pub fn has_registry(&self) -> bool {
         self.registry.is_some()
+    }
+
+    /// Lets the ids that gave no schema be asked for again.
+    pub fn forget_failures(&self) {
+        lock(&self.fetched).retain(|_, schema| matches!(schema, Ok(Some(_))));
     }
 
     /// The writer's own schema where there is a registry, and otherwise the local one.
@@ -143,9 +150,31 @@ impl FileResolver for Imports {
         let text = text.ok_or_else(|| protox::Error::file_not_found(name))?;
         // Confluent's clients outside Java register a descriptor in base64, which Apicurio hands back as it came.
         let bytes = BASE64_STANDARD.decode(text).ok();
-        match bytes.and_then(|bytes| File::decode_file_descriptor_proto(bytes.as_slice()).ok()) {
-            Some(file) => Ok(FileDescriptorProto { name: Some(name.to_owned()), ..file.into() }.into()),
-            None => File::from_source(name, text),
-        }
+        let decoded = bytes.and_then(|bytes| File::decode_file_descriptor_proto(bytes.as_slice()).ok());
+        let file = decoded.map_or_else(|| File::from_source(name, text), Ok)?;
+        let mut file =
+            FileDescriptorProto { name: Some(name.to_owned()), options: None, service: Vec::new(), ..file.into() };
+        drop_options(&mut file.message_type, &mut file.enum_type, &mut file.extension);
+        Ok(file.into())
+    }
+}
+
+/// No option bears on reading, and the library would follow one's value to any depth, until the stack overflowed.
+fn drop_options(
+    messages: &mut [DescriptorProto],
+    enums: &mut [EnumDescriptorProto],
+    fields: &mut [FieldDescriptorProto],
+) {
+    fields.iter_mut().for_each(|field| field.options = None);
+    for one in enums {
+        one.options = Some(EnumOptions { allow_alias: Some(true), ..EnumOptions::default() });
+        one.value.iter_mut().for_each(|value| value.options = None);
+    }
+    for message in messages {
+        message.options.iter_mut().for_each(|options| options.uninterpreted_option.clear());
+        message.oneof_decl.iter_mut().for_each(|oneof| oneof.options = None);
+        message.extension_range.iter_mut().for_each(|range| range.options = None);
+        drop_options(&mut message.nested_type, &mut message.enum_type, &mut message.field);
+        drop_options(&mut [], &mut [], &mut message.extension);
     }
 }

@@ -10,6 +10,7 @@ mod faults;
 mod groups;
 mod operations;
 mod outage;
+mod oversized;
 mod payloads;
 pub mod scan;
 mod verdicts;

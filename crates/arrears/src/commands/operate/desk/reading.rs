@@ -17,6 +17,8 @@ use crate::stores::capture;
 /// The most that pricing reads at each of its three spots in a topic.
 const SAMPLE_BYTES: u64 = 32 << 20;
 
+const UNREADABLE: &str = "Only `arrears move` with --no-capture and a --reason can step past it";
+
 /// Each partition's stretch by index, as an operator takes them.
 fn by_index<'a>(stretches: impl IntoIterator<Item = (&'a Place, Range<i64>)>) -> Vec<Range<i64>> {
     let mut all = Vec::new();
@@ -50,7 +52,7 @@ impl Desk<'_> {
                 outcome = visit(&place, batch);
                 matches!(outcome, Ok(true))
             });
-            unpacked.map_err(|reason| anyhow!("cannot read {place}: {reason}"))?;
+            unpacked.map_err(|reason| anyhow!("cannot read {place}: {reason}. {UNREADABLE}"))?;
             let goes_on = outcome?;
             // Of a batch that was left half read, only the records are known to have been covered.
             tally.offsets += if goes_on {

@@ -3,6 +3,9 @@
 //! kafka-protocol's own decoder drops the header fields that ages rest on, and fails on the cut-off batch
 //! that ends most fetches.
 
+#[cfg(test)]
+mod tests;
+
 use std::fmt::Display;
 
 use arrears_core::lag::{Cause, Unknown};
@@ -19,6 +22,9 @@ const MAGIC_AT: usize = 16;
 const SEQUENCE_AT: usize = 53;
 /// The checksum covers all that follows it.
 const CHECKSUM_AT: usize = 17;
+
+/// More than fit in a batch of the default size. Each takes 16 times more in memory than it may on the wire.
+const MOST_HEADERS: i64 = 1_000_000;
 
 const CODEC: i16 = 0b111;
 const BROKER_TIME: i16 = 1 << 3;
@@ -166,13 +172,13 @@ impl<'a> Record<'a> {
         let open = || {
             let (key, payload) = (nullable(&mut rest)?, nullable(&mut rest)?);
             if let Some(headers) = headers {
-                for _ in 0..varint(&mut rest)? {
+                for _ in 0..Some(varint(&mut rest)?).filter(|count| *count <= MOST_HEADERS)? {
                     headers.push((nullable(&mut rest)??, nullable(&mut rest)?));
                 }
             }
             Some((key, payload))
         };
-        open().ok_or_else(|| corrupt("a record is malformed"))
+        open().ok_or_else(|| corrupt("a record is malformed, or has over a million headers"))
     }
 }
 
@@ -182,7 +188,8 @@ fn nullable<'a>(data: &mut &'a [u8]) -> Option<Nullable<'a>> {
     usize::try_from(varint(data)?).map_or(Some(None), |length| data.split_off(..length).map(Some))
 }
 
-/// Takes a zigzag varint off the front of `data`.
+/// Takes a zigzag varint off the front of `data`. These are short and their lengths are predictable, so the word at a
+/// time that Avro is read by takes half as long again here.
 #[inline]
 fn varint(data: &mut &[u8]) -> Option<i64> {
     let mut zigzag = 0;
@@ -198,61 +205,4 @@ fn varint(data: &mut &[u8]) -> Option<i64> {
 
 fn corrupt(reason: impl Display) -> Unknown {
     Unknown::new(Cause::Unreadable, format!("a record batch cannot be read: {reason}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    /// Offsets 5 to 7 with 6 compacted away, stamped at 1,000 and 999 ms.
-    fn example() -> Vec<u8> {
-        let mut batch = vec![0; HEADER_BYTES];
-        batch.extend([12, 0, 0, 0, 1, 1, 0, 12, 0, 1, 4, 1, 1, 0]);
-        let length = (batch.len() - PREFIX_BYTES) as u8;
-        for (position, byte) in [(7, 5), (11, length), (MAGIC_AT, 2), (26, 2), (33, 3), (34, 232), (60, 2)] {
-            batch[position] = byte;
-        }
-        batch
-    }
-
-    fn walk(data: &[u8]) -> Result<Vec<(i64, Micros)>, Unknown> {
-        let mut found = Vec::new();
-        for batch in batches(data) {
-            for record in batch?.records(&mut Vec::new())? {
-                found.push(record.map(|record| (record.offset, record.stamp))?);
-            }
-        }
-        Ok(found)
-    }
-
-    #[test]
-    fn a_cut_off_last_batch_is_left_out() {
-        let data = example().repeat(2);
-        for cut in example().len()..data.len() {
-            assert_eq!(walk(&data[..cut]).unwrap(), [(5, 1_000_000), (7, 999_000)]);
-        }
-    }
-
-    #[test]
-    fn an_old_message_format_is_named() {
-        let mut data = example();
-        data[MAGIC_AT] = 1;
-        assert!(walk(&data).unwrap_err().reason.contains("format 1"));
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 2_000, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn damage_never_panics_or_invents_records(damage in prop::collection::vec((0..75usize, any::<u8>()), 1..4)) {
-            let mut data = example();
-            for (position, byte) in damage {
-                data[position] = byte;
-            }
-            prop_assert!(walk(&data).map_or(0, |records| records.len()) <= 2);
-        }
-    }
 }
