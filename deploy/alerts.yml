@@ -2,37 +2,54 @@
 groups:
   - name: arrears-backlog
     rules:
+      # Groups that cannot be judged now, or whose monitor is away. The next five alerts keep firing for those, with a
+      # value of -1, since going blind is no recovery.
+      - record: arrears:group_unseen
+        expr: >-
+          max without (verdict) (arrears_group_verdict{verdict="unknown"})
+          or (max without (verdict) (last_over_time(arrears_group_verdict[1h])) unless on (cluster) arrears_cluster_up == 1)
       - alert: ArrearsGroupFault
         # The verdict stays out of the labels, so that one incident is one alert even as its verdict changes.
-        expr: max without (verdict) (arrears_group_verdict{verdict=~"stuck|stopped|rebalance_loop|poison|open_transaction"})
+        expr: >-
+          max without (verdict) (arrears_group_verdict{verdict=~"stuck|stopped|rebalance_loop|poison|open_transaction"})
+          or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsGroupFault",alertstate="firing"})
         for: 2m
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.group }} on {{ $labels.cluster }} has a fault that more members will not mend"
       - alert: ArrearsGroupFallingBehind
-        expr: max without (verdict) (arrears_group_verdict{verdict="slow"})
+        expr: >-
+          max without (verdict) (arrears_group_verdict{verdict="slow"})
+          or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsGroupFallingBehind",alertstate="firing"})
         for: 10m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.group }} on {{ $labels.cluster }} handles less than arrives"
       - alert: ArrearsGroupOverAgeLimit
-        expr: arrears_group_age_seconds and arrears_group_over_age_limit == 1
+        expr: >-
+          arrears_group_age_seconds and arrears_group_over_age_limit == 1
+          or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsGroupOverAgeLimit",alertstate="firing"}
+          unless arrears_group_over_age_limit)
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: "A record has waited {{ $value | humanizeDuration }} for {{ $labels.group }} on {{ $labels.cluster }}"
+          summary: "A record has waited {{ if ge $value 0.0 }}{{ $value | humanizeDuration }}{{ else }}too long{{ end }} for {{ $labels.group }} on {{ $labels.cluster }}"
       - alert: ArrearsLossAhead
-        expr: arrears_group_time_to_loss_seconds < 6 * 3600
+        expr: >-
+          arrears_group_time_to_loss_seconds < 6 * 3600
+          or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsLossAhead",alertstate="firing"})
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: "Retention may take unread records of {{ $labels.group }} on {{ $labels.cluster }} in {{ $value | humanizeDuration }}"
+          summary: "Retention may take unread records of {{ $labels.group }} on {{ $labels.cluster }}{{ if ge $value 0.0 }} in {{ $value | humanizeDuration }}{{ end }}"
       - alert: ArrearsPositionExpiring
-        expr: arrears_group_time_to_expiry_seconds < 12 * 3600 and arrears_group_needs_attention == 1
+        expr: >-
+          arrears_group_time_to_expiry_seconds < 12 * 3600 and arrears_group_needs_attention == 1
+          or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsPositionExpiring",alertstate="firing"})
         for: 5m
         labels: { severity: warning }
         annotations:
-          summary: "The position of {{ $labels.group }} on {{ $labels.cluster }} expires within {{ $value | humanizeDuration }}"
+          summary: "The position of {{ $labels.group }} on {{ $labels.cluster }} expires {{ if ge $value 0.0 }}within {{ $value | humanizeDuration }}{{ else }}soon{{ end }}"
       - alert: ArrearsRecordsLost
         expr: increase(arrears_group_lost_records_total[15m]) > 0 or arrears_group_overrun_records > 0
         labels: { severity: critical }
@@ -58,7 +75,7 @@ groups:
         annotations:
           summary: "The disorder of {{ $labels.topic }} on {{ $labels.cluster }} cannot be measured"
 
-  # What is unknown has no series, so the rules above fall silent in an outage. These do not.
+  # What is unknown has no series, so no rule above can begin to fire in an outage. These do.
   - name: arrears-itself
     rules:
       - alert: ArrearsClusterUnreachable

@@ -43,3 +43,24 @@ tests:
             exp_annotations: { summary: Records were deleted before old on c read them }
           - exp_labels: { cluster: c, group: between, severity: critical }
             exp_annotations: { summary: Records were deleted before between on c read them }
+
+  - name: neither an outage nor a restart of the monitor resolves an alert, and a recovery does
+    interval: 1m
+    input_series:
+      - { series: 'arrears_cluster_up{cluster="c"}', values: 1x3 0x2 stale _ _ 1x2 }
+      - { series: 'arrears_group_verdict{cluster="c",group="g",verdict="stuck"}', values: 1x3 stale }
+      - { series: 'arrears_group_verdict{cluster="c",group="g",verdict="unknown"}', values: _x4 1x2 stale _ _ 1 stale }
+      - { series: 'arrears_group_verdict{cluster="c",group="g",verdict="draining"}', values: _x11 1 1 }
+      - { series: 'arrears_group_age_seconds{cluster="c",group="g"}', values: 600x3 stale _x5 9x2 }
+      - { series: 'arrears_group_over_age_limit{cluster="c",group="g"}', values: 1x3 stale _x5 0x2 }
+    promql_expr_test:
+      - { eval_time: 6m, expr: &firing 'count(ALERTS{alertstate="firing",group="g"})', exp_samples: [{ value: 2 }] }
+      - { eval_time: 9m, expr: *firing, exp_samples: [{ value: 2 }] }
+      - { eval_time: 10m, expr: *firing, exp_samples: [{ value: 1 }] }
+      - { eval_time: 11m, expr: *firing }
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: ArrearsGroupOverAgeLimit
+        exp_alerts:
+          - exp_labels: { cluster: c, group: g, severity: warning }
+            exp_annotations: { summary: A record has waited too long for g on c }
