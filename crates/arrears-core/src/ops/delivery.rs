@@ -85,6 +85,11 @@ impl Delivery {
             delivery.check_settings(topic, facts, is_origin, readers)?;
             let first = delivery.receivers.len();
             delivery.receivers.extend(receivers(topic, is_origin, &source.request.group, readers, policy));
+            if is_origin && matches!(source.request.kind, super::Kind::SetAside { .. } | super::Kind::Discard) {
+                delivery
+                    .notes
+                    .push("The record that blocked the group is among them. Fix its handler first.".to_owned());
+            }
             if is_origin {
                 let groups = delivery.receivers[first..].iter().map(|receiver| receiver.group.as_str());
                 delivery.notes.extend(order(topic, groups.chain([source.request.group.as_str()]), policy)?);

@@ -1,13 +1,13 @@
 //! What a webhook is told. Slack shows `text` and ignores the rest, which is for programs.
 
-use arrears_core::lag::{Change, Diagnosis, GroupDiagnosis};
+use arrears_core::lag::{Change, Diagnosis, GroupDiagnosis, Verdict};
 use arrears_core::monitor::{LiveDisorder, Subject, Turn};
 use arrears_core::words::{self, excerpt, printable};
 use serde_json::{Value, json};
 
 use super::hidden_because;
 use crate::disorder::compare;
-use crate::lag::diagnosis::verdict;
+use crate::lag::diagnosis::{Spell, verdict};
 use crate::lag::{Layout, Margin};
 
 /// One incident opening or closing.
@@ -19,7 +19,7 @@ pub struct Notice {
 
 impl Notice {
     /// Of a cluster or one of its groups.
-    pub fn of_cluster(cluster: &str, turn: &Turn, diagnosis: &Diagnosis<'_>) -> Self {
+    pub fn of_cluster(cluster: &str, turn: &Turn, diagnosis: &Diagnosis<'_>, spell: Spell<'_>) -> Self {
         let (on, is_open) = (excerpt(cluster), turn.ended_at.is_none());
         let Subject::Group(name) = &turn.subject else {
             let text = match hidden_because(diagnosis) {
@@ -36,7 +36,7 @@ impl Notice {
                 "is no longer listed by the broker. It was deleted, or it expired.{}",
                 last_loss(diagnosis, name)
             ),
-            Some(group) if is_open => case(group),
+            Some(group) if is_open => case(group, spell),
             Some(group) => format!("is {}.{}", verdict(group.ground), undone(group, turn)),
         };
         Self::new(
@@ -87,7 +87,7 @@ impl Notice {
     }
 }
 
-fn case(group: &GroupDiagnosis<'_>) -> String {
+fn case(group: &GroupDiagnosis<'_>, spell: Spell<'_>) -> String {
     let (mut margin, reading) = (Margin::default(), &group.reading);
     let held = match &margin.in_flight(reading, Layout::of([reading]))[..] {
         [count, age] => format!(" In flight: {count}. Oldest in flight: {age}."),
@@ -96,14 +96,20 @@ fn case(group: &GroupDiagnosis<'_>) -> String {
     let exceeded = group.exceeded.filter(|limit| reading.max_age.figure.value() > Some(*limit));
     let headline = format!(
         "needs attention: {}. Oldest unread: {}{}. Unread: {}.{held}",
-        verdict(group.ground),
+        if group.verdict() == Verdict::Unknown {
+            "the cause is not known yet".to_owned()
+        } else {
+            verdict(group.ground).to_string()
+        },
         margin.figure(&reading.max_age.figure, words::duration),
         exceeded.map(|limit| format!(", over the limit of {}", words::duration(limit))).unwrap_or_default(),
         margin.figure(&reading.unread.figure, words::count),
     );
-    let helps = group.advice().helps.into_iter().take(1).map(|remedy| remedy.text);
+    let advice = group.advice();
+    let helps = advice.helps.into_iter().take(1).map(|remedy| remedy.text);
+    let next = advice.next.map(|step| format!("Next: {}", spell(group, step)));
     let lines = [headline].into_iter().chain(group.evidence().into_iter().take(2)).chain(group.outlook()).chain(helps);
-    lines.collect::<Vec<_>>().join("\n")
+    lines.chain(next).collect::<Vec<_>>().join("\n")
 }
 
 /// A queue that goes takes its backlog with it.

@@ -108,7 +108,8 @@ impl Samples {
             |group| {
                 let mut ages = group.reading.partitions.iter().flat_map(Reading::ages);
                 let is_known = group.reading.max_age.figure.value().is_some() && ages.all(|age| age.value().is_some());
-                (group.exceeded.is_some() || (is_known && !group.may_be_older())).then_some(u8::from(group.exceeded.is_some()))
+                (group.exceeded.is_some() || (is_known && !group.may_be_older()))
+                    .then_some(u8::from(group.exceeded.is_some()))
             },
         );
     }

@@ -97,8 +97,13 @@ enum Piece {
     Compressed(Arc<[u8]>),
 }
 
+/// The whole body of a scrape.
+pub fn scrape<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> String {
+    scrape_in_pieces(parts).collect()
+}
+
 /// Joins the samples. The format wants each family in one piece, whichever clusters it comes from.
-pub fn scrape<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> Scrape {
+pub fn scrape_in_pieces<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> Scrape {
     let families = parts.into_iter().flat_map(|samples| samples.0.values());
     let mut families: Vec<_> = families.filter(|family| !family.lines.is_empty()).collect();
     families.sort_by_key(|family| family.name);
@@ -115,12 +120,15 @@ pub fn scrape<'a>(parts: impl IntoIterator<Item = &'a Samples>) -> Scrape {
 }
 
 impl Iterator for Scrape {
-    type Item = Vec<u8>;
+    type Item = String;
 
-    fn next(&mut self) -> Option<Vec<u8>> {
+    fn next(&mut self) -> Option<String> {
         Some(match self.0.next()? {
-            Piece::Plain(text) => text.into_bytes(),
-            Piece::Compressed(block) => lz4_flex::decompress_size_prepended(&block).expect("it was compressed here"),
+            Piece::Plain(text) => text,
+            Piece::Compressed(block) => {
+                let bytes = lz4_flex::decompress_size_prepended(&block).ok();
+                bytes.and_then(|bytes| String::from_utf8(bytes).ok()).expect("it was compressed here, from text")
+            }
         })
     }
 }
@@ -128,10 +136,6 @@ impl Iterator for Scrape {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    fn scrape(parts: &[Samples]) -> String {
-        String::from_utf8(super::scrape(parts).flatten().collect()).unwrap()
-    }
 
     #[test]
     fn a_long_family_is_held_small_and_comes_back_whole() {

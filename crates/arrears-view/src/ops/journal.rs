@@ -178,6 +178,7 @@ impl JournalView<'_> {
         let mut lines = vec![format!("Done, as operation {number}.")];
         lines.extend(self.capture_text(operation));
         if !operation.plan.steps.is_empty() {
+            lines.push("The group's readers can be started again.".to_owned());
             lines.push(format!("To take the position back: arrears undo {number}"));
         }
         lines.extend(operation.captured.map(|_| format!("To publish the records again: arrears restore {number}")));

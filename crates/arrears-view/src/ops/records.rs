@@ -75,7 +75,8 @@ impl Candidates {
         };
         let advice = format!(
             "Readers commit in batches, so the blocking record is at or after the position, and may be past these. The \
-             reader's log names it. Give it as --topic TOPIC:PARTITION --offset OFFSET.{left_out}"
+             reader's log names it. Give it as --topic TOPIC:PARTITION --offset OFFSET, and stop the group's \
+             readers: --wait-for-stop waits for that.{left_out}"
         );
         table(&["partition", "offset", "size", "stamped", "key", "value"], self.records.iter().map(row), 1..3)
             + "\n"

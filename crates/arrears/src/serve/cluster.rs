@@ -127,7 +127,10 @@ impl Recorder {
         *cluster.published.lock() = Some(published);
 
         for turn in self.incidents.review(&view.diagnosis, shared.patience) {
-            shared.webhooks.announce(&cluster.key, &turn, &Notice::of_cluster(view.name, &turn, &view.diagnosis));
+            let notice = Notice::of_cluster(view.name, &turn, &view.diagnosis, &|group, step| {
+                cluster.setup.commands.spell(group, step)
+            });
+            shared.webhooks.announce(&cluster.key, &turn, &notice);
         }
         let next_poll = look.snapshot().taken_at + shared.interval.as_micros() as Micros;
         // The store has counted and logged a failure, and the next poll tries again.
@@ -150,15 +153,21 @@ impl Recorder {
             self.incidents.interrupt();
         }
         let outage = |watch: &Watch| watch.polls.outage.as_ref().map(|unknown| unknown.reason.clone());
-        let before = outage(&watch);
+        let is_idle = |watch: &Watch| watch.snapshot.groups.is_empty() && watch.snapshot.blind_spots.is_empty();
+        let (before, was_idle) = (outage(&watch), is_idle(&watch));
         watch.record(polled, now(), started.elapsed().as_micros() as Micros);
-        let after = outage(&watch);
+        let (after, is_idle) = (outage(&watch), is_idle(&watch));
         // Writing to a log that nobody reads can block, and must not do so under the lock.
         drop(watch);
         let name = excerpt(&self.cluster.setup.name);
         if jump != 0 {
             let way = if jump > 0 { "forward" } else { "back" };
             log(&format!("the clock went {way} by {} while {name} was watched", words::duration(jump.abs())));
+        }
+        if is_idle && !was_idle {
+            log(&format!(
+                "no group is watched on {name}: check the names of the groups and topics, and the permissions"
+            ));
         }
         log_change(&format!("polling {name}"), before.as_deref(), after.as_deref());
     }

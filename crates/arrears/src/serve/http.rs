@@ -120,7 +120,7 @@ impl Monitor {
         self.shared.webhooks.add_samples(&mut own);
         self.topics.iter().for_each(|topic| own.add_disorder(&topic.cluster, &topic.name, &topic.live()));
         let clusters: Vec<_> = self.clusters.iter().map(|cluster| cluster.samples()).collect();
-        let pieces = metrics::scrape(clusters.iter().map(Arc::as_ref).chain([&own]));
+        let pieces = metrics::scrape_in_pieces(clusters.iter().map(Arc::as_ref).chain([&own]));
         let body = Body::from_stream(futures_util::stream::iter(pieces.map(Ok::<_, Infallible>)));
         ([(CONTENT_TYPE, metrics::CONTENT_TYPE)], body).into_response()
     }

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use arrears_core::lag::{Cause, Unknown};
+use foldhash::HashSet;
 use futures_util::future::join_all;
 use kafka_protocol::messages::{ListGroupsRequest, MetadataResponse};
 
+use super::absence;
 use super::members::{self, Described, Protocol};
 use super::positions::{self, TopicPositions};
 use super::share::{self, Lags};
@@ -25,8 +27,18 @@ pub(super) struct Listed {
     pub(super) lags: Option<Lags>,
 }
 
-/// The selected groups by name, and the reasons why others may be missing.
-pub(super) async fn read(cluster: &mut Cluster, selection: &Selection) -> Result<(Vec<Listed>, Vec<Unknown>), Unknown> {
+impl Listed {
+    fn hidden(name: Arc<str>, unknown: Unknown) -> Self {
+        Self { name, reads_records: true, described: Err(unknown.clone()), positions: Err(unknown), lags: None }
+    }
+}
+
+/// The selected groups by name, and the reasons why others may be missing. `seen` has those of the last poll.
+pub(super) async fn read(
+    cluster: &mut Cluster,
+    selection: &Selection,
+    seen: &[Arc<str>],
+) -> Result<(Vec<Listed>, Vec<Unknown>), Unknown> {
     let metadata = cluster.metadata(&[OFFSETS_TOPIC]).await?;
     let mut blind_spots: Vec<_> = missing_coordinators(&metadata).into_iter().collect();
     let mut groups = Vec::new();
@@ -39,10 +51,19 @@ pub(super) async fn read(cluster: &mut Cluster, selection: &Selection) -> Result
             }
         }
     }
-    // A group that is moving is listed twice, and only its real coordinator has its positions.
+    if blind_spots.is_empty() {
+        let listed: HashSet<_> = groups.iter().map(|group| &group.name).collect();
+        let hidden = absence::hidden(cluster, seen.iter().filter(|name| !listed.contains(name))).await;
+        groups.extend(hidden.into_iter().map(|(name, unknown)| Listed::hidden(name, unknown)));
+    }
+    Ok((once_each(groups), blind_spots))
+}
+
+/// A group that is moving is listed twice, and only its real coordinator has its positions.
+fn once_each(mut groups: Vec<Listed>) -> Vec<Listed> {
     groups.sort_by(|one, other| (&one.name, one.positions.is_err()).cmp(&(&other.name, other.positions.is_err())));
     groups.dedup_by(|later, earlier| later.name == earlier.name);
-    Ok((groups, blind_spots))
+    groups
 }
 
 /// A broker that has been down for some seconds leaves the metadata, so nothing else shows that its groups are gone.
@@ -79,4 +100,18 @@ async fn coordinated_by(broker: &Node, selection: &Selection) -> Result<Vec<List
         lags,
     });
     Ok(listed.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_group_that_two_brokers_list_is_kept_once_as_its_coordinator_has_it() {
+        let stale = |name: &str| Listed::hidden(name.into(), Unknown::new(Cause::Changing, "NotCoordinator"));
+        let real = |name: &str| Listed { positions: Ok(Vec::new()), ..stale(name) };
+        let groups = once_each(vec![stale("b"), real("a"), real("b"), stale("a")]);
+        let kept: Vec<_> = groups.iter().map(|group| (&*group.name, group.positions.is_ok())).collect();
+        assert_eq!(kept, [("a", true), ("b", true)]);
+    }
 }

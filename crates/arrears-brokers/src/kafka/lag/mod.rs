@@ -1,5 +1,6 @@
 //! One poll: groups and their positions first, then the ends of the logs, then the records at the positions.
 
+mod absence;
 mod cursors;
 mod groups;
 mod lifetimes;
@@ -66,7 +67,7 @@ impl Poller {
     }
 
     async fn read(&mut self, allowance: &rounds::Allowance) -> Result<Snapshot, Unknown> {
-        let (mut listed, blind_spots) = groups::read(&mut self.cluster, &self.selection).await?;
+        let (mut listed, blind_spots) = groups::read(&mut self.cluster, &self.selection, &self.seen).await?;
         let lags: HashMap<_, _> =
             listed.iter_mut().filter_map(|group| Some((group.name.clone(), group.lags.take()?))).collect();
         let (mut groups, topics) =

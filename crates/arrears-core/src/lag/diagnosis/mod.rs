@@ -21,7 +21,10 @@ pub use capacity::{Capacity, Wall};
 pub use forecast::{Expiry, Forecast, Limit, Loss};
 pub use verdict::{Finding, Ground, Rates, Shape, Verdict};
 
-use super::{Cause, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, State, Work};
+use super::{
+    Basis, Cause, Figure, Group, GroupHistory, GroupReading, History, Partition, Reading, Sharing, Snapshot, State,
+    Work,
+};
 use crate::policy::Policy;
 use crate::time::{HOUR, Micros};
 
@@ -212,7 +215,12 @@ impl<'a> GroupDiagnosis<'a> {
 
     /// Whether a record may have waited for longer than its figures say, so that no age limit can be said to be kept.
     pub fn may_be_older(&self) -> bool {
-        let mut placed = self.reading.partitions.iter().filter(|reading| reading.state != super::State::NoPosition);
+        // Some queues never give an age, so only a position's is missed.
+        let mut placed = self
+            .reading
+            .partitions
+            .iter()
+            .filter(|reading| reading.cursor.tally.is_none() && reading.state != super::State::NoPosition);
         placed.any(|reading| matches!(reading.age, Figure::Unknown(_) | Figure::Known(_, Basis::AtLeast)))
     }
 

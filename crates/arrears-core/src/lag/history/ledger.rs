@@ -104,6 +104,12 @@ impl Ledger {
         self.book(jumps, now)
     }
 
+    pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
+        let own = [self.lost.as_mut().map(|(at, _)| at), self.oldest.as_mut().map(|(_, since)| since)];
+        let checkpoints = self.checkpoints.iter_mut().map(|checkpoint| &mut checkpoint.at);
+        own.into_iter().flatten().chain(checkpoints).chain(self.retries.iter_mut().flat_map(Retries::instants))
+    }
+
     /// Records that are waiting or in flight.
     pub(super) fn outstanding(&self) -> i64 {
         self.last.waiting + self.last.held

@@ -54,6 +54,10 @@ impl Retries {
         Some(run)
     }
 
+    pub(super) fn instants(&mut self) -> [&mut Micros; 2] {
+        [&mut self.began_at, &mut self.last_at]
+    }
+
     fn patience(&self) -> Micros {
         QUIET.max(2 * self.longest_gap)
     }

@@ -139,7 +139,10 @@ impl Track {
 
     pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
         let own = [self.seen.as_mut().map(|seen| &mut seen.at), self.moved_at.as_mut(), self.behind_since.as_mut()];
-        own.into_iter().flatten().chain(self.teeth.iter_mut().flat_map(Spell::instants))
+        own.into_iter()
+            .flatten()
+            .chain(self.teeth.iter_mut().flat_map(Spell::instants))
+            .chain(self.ledger.iter_mut().flat_map(|ledger| ledger.instants()))
     }
 
     pub(super) fn hand_to(&mut self, owner: Option<&str>) {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::thread;
 
 use arrears_core::message::{Registry, SchemaKind, SchemaText};
 use arrears_core::words::excerpt;
@@ -23,6 +24,8 @@ use crate::{Error, Request};
 const MAX_UNKNOWN_IDS: usize = 50;
 /// What a registry's schema is called among the files that it imports.
 const MAIN_FILE: &str = "(registry).proto";
+/// The compiler recurses once for each import, and a registry may chain a thousand.
+const COMPILER_STACK_BYTES: usize = 16 << 20;
 
 #[derive(Clone)]
 pub enum Schema {
@@ -127,17 +130,23 @@ fn from_registry(schema: &SchemaText) -> Result<Schema, String> {
         SchemaKind::Json => Ok(Schema::Json),
         SchemaKind::Avro => avro(&schema.text, &schema.references),
         SchemaKind::Protobuf => {
-            let mut files = ChainFileResolver::new();
-            files.add(GoogleFileResolver::new());
-            files.add(Imports(schema.clone()));
-            let pool = Compiler::with_file_resolver(files)
-                .open_file(MAIN_FILE)
-                .map_err(|error| format!("{error:?}"))?
-                .descriptor_pool();
-            let first = pool.get_file_by_name(MAIN_FILE).and_then(|file| file.messages().next());
-            first.map(Schema::Protobuf).ok_or_else(|| "it has no message".to_owned())
+            let (imports, builder) = (Imports(schema.clone()), thread::Builder::new().stack_size(COMPILER_STACK_BYTES));
+            let compiling = builder.spawn(|| compile(imports)).map_err(|error| error.to_string())?;
+            compiling.join().map_err(|_| "it is not valid Protobuf")?
         }
     }
+}
+
+fn compile(imports: Imports) -> Result<Schema, String> {
+    let mut files = ChainFileResolver::new();
+    files.add(GoogleFileResolver::new());
+    files.add(imports);
+    let pool = Compiler::with_file_resolver(files)
+        .open_file(MAIN_FILE)
+        .map_err(|error| format!("{error:?}"))?
+        .descriptor_pool();
+    let first = pool.get_file_by_name(MAIN_FILE).and_then(|file| file.messages().next());
+    first.map(Schema::Protobuf).ok_or_else(|| "it has no message".to_owned())
 }
 
 /// A registry's schema and its references, as files. Nothing that a registry says can reach the disk.

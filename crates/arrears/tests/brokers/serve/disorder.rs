@@ -79,4 +79,5 @@ fn a_topic_that_cannot_be_read_shows_as_blind() {
     eventually(|| monitor.sample("arrears_disorder_failures_total", "").filter(|failures| *failures > 0.0));
     assert_eq!(monitor.sample("arrears_disorder_up", ""), Some(0.0));
     assert!(monitor.get("/topic?name=no-such-topic").contains("cannot be measured"));
+    eventually(|| monitor.log().contains("no group is watched").then_some(()));
 }

@@ -8,6 +8,7 @@ mod following;
 mod full_disk;
 mod history;
 mod incidents;
+mod journey;
 mod metrics;
 
 use std::fs::{self, File};

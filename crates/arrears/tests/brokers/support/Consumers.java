@@ -18,6 +18,7 @@ import org.apache.kafka.common.serialization.*;
  */
 public class Consumers {
     static String bootstrap;
+    static final Set<String> stopping = ConcurrentHashMap.newKeySet();
 
     interface Job { void run() throws Exception; }
 
@@ -33,6 +34,7 @@ public class Consumers {
             Job job = switch (command.get("do").asText()) {
                 case "feed" -> () -> feed(producer, command);
                 case "consume" -> () -> consume(command);
+                case "stop" -> () -> stopping.add(command.get("group").asText());
                 case "forget" -> () -> admin.deleteConsumerGroups(List.of(command.get("group").asText())).all().get();
                 default -> throw new IllegalArgumentException(line);
             };
@@ -68,7 +70,8 @@ public class Consumers {
     /**
      * Handles "rate" records a second and commits after each poll, or "commit_ms" apart. It may "assign" itself
      * partition 0, fail for ever on partition "fail_on", commit "one_short", take "hold_ms" over each poll against a
-     * deadline of 2 s, or close after "polls" that had records.
+     * deadline of 2 s, or close after "polls" that had records. A batch with the value "fail_at" in it is tried again
+     * and again, and never committed.
      */
     static void consume(JsonNode command) throws Exception {
         var settings = settings(Map.of("group.id", command.get("group").asText(), "enable.auto.commit", false,
@@ -83,13 +86,14 @@ public class Consumers {
             else consumer.subscribe(List.of(topic));
             var handled = new HashMap<TopicPartition, OffsetAndMetadata>();
             long committedAt = 0, busyUntil = 0, polls = command.path("polls").asLong(Long.MAX_VALUE);
-            while (polls > 0) {
+            while (polls > 0 && !stopping.remove(command.get("group").asText())) {
                 var records = consumer.poll(Duration.ofMillis(250));
                 if (records.isEmpty()) busyUntil = 0; else polls--;
                 for (var partition : records.partitions()) {
                     var batch = records.records(partition);
                     long next = batch.get(batch.size() - 1).offset() + (command.has("one_short") ? 0 : 1);
                     if (partition.partition() == command.path("fail_on").asInt(-1)) consumer.pause(List.of(partition));
+                    else if (batch.stream().anyMatch(record -> command.has("fail_at") && command.get("fail_at").asText().equals(record.value()))) consumer.seek(partition, batch.get(0).offset());
                     else handled.put(partition, new OffsetAndMetadata(next));
                 }
                 if (!records.isEmpty()) {
