@@ -22,6 +22,9 @@ static FIRST_PANIC: OnceLock<String> = OnceLock::new();
 fn main() -> ExitCode {
     // Readers turn a library's panic on a damaged file into an error, so a panic is reported only if it gets this far.
     panic::set_hook(Box::new(|info| _ = FIRST_PANIC.set(info.to_string())));
+    if let Some((terminal_size::Width(columns), _)) = terminal_size::terminal_size_of(io::stdout()) {
+        arrears_view::terminal::fit_to(columns);
+    }
     let outcome = panic::catch_unwind(|| Cli::parse().run()).unwrap_or_else(|_| {
         Err(anyhow::anyhow!("this is a fault in arrears: {}", FIRST_PANIC.get().map_or("", String::as_str)))
     });

@@ -1,6 +1,7 @@
 //! The command line. Each command has a file that only wires things up.
 
 mod broker;
+mod manual;
 mod monitor;
 mod operate;
 pub mod source;
@@ -8,9 +9,17 @@ pub mod source;
 pub use broker::Commands;
 use clap::{Parser, Subcommand};
 
+const EXAMPLE_AND_EXIT_CODES: &str = "Example:
+  arrears demo
+
+Exit codes:
+  0  fine
+  1  it found what it was asked to look for: drift, a group in trouble, a failed check
+  2  it could not do the job, or refused to";
+
 /// How far out of order does a stream arrive, and why is its consumer behind?
 #[derive(Parser)]
-#[command(version, max_term_width = 110)]
+#[command(version, max_term_width = 110, after_help = EXAMPLE_AND_EXIT_CODES)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -26,6 +35,8 @@ enum Command {
     Monitor(monitor::Command),
     #[command(flatten)]
     Operate(operate::Command),
+    #[command(flatten)]
+    Manual(manual::Command),
 }
 
 /// How a command that did its job ended.
@@ -43,6 +54,7 @@ impl Cli {
             Command::Broker(command) => command.run(),
             Command::Monitor(command) => command.run(),
             Command::Operate(command) => command.run(),
+            Command::Manual(command) => command.run(),
         }
     }
 }

@@ -51,7 +51,17 @@ impl Folder {
 
     /// Words are split at spaces. A `~` is a space inside one.
     pub fn pipe(&self, arguments: &str, stdin: &[u8]) -> Output {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_arrears"));
+        self.run(Command::new(env!("CARGO_BIN_EXE_arrears")), arguments, stdin)
+    }
+
+    /// Runs with 400 MB of memory to write to, and a minute of processor time.
+    pub fn capped(&self, arguments: &str) -> Output {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", r#"ulimit -d 400000 && ulimit -t 60 && exec "$0" "$@""#, env!("CARGO_BIN_EXE_arrears")]);
+        self.run(shell, arguments, b"")
+    }
+
+    fn run(&self, mut command: Command, arguments: &str, stdin: &[u8]) -> Output {
         command.args(arguments.split_whitespace().map(|word| word.replace('~', " "))).current_dir(self.0.path());
         for (variable, _) in std::env::vars().filter(|(variable, _)| variable.starts_with("AWS_")) {
             command.env_remove(variable);

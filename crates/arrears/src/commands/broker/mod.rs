@@ -13,10 +13,17 @@ use super::Outcome;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// How many records has each group not read, and how old is the oldest?
+    #[command(after_help = "Examples:
+  arrears lag kafka://localhost:9092
+  arrears lag kafka://localhost:9092 --group billing --max-age 5m")]
     Lag(lag::Args),
     /// Why is a group behind, when will it lose data, and what will help?
+    #[command(after_help = "Example:
+  arrears diagnose kafka://localhost:9092 --group billing")]
     Diagnose(diagnose::Args),
     /// Which settings will lose data in the next incident?
+    #[command(after_help = "Example:
+  arrears check kafka://localhost:9092 --group billing")]
     Check(check::Args),
 }
 

@@ -69,7 +69,7 @@ impl Args {
             "This is a simulation: no broker or file is read.\n\n\
              LATENESS: how far out of order do records arrive? (arrears disorder)\n\n{}\n\
              BACKLOG: why is each group behind? (arrears diagnose)\n\n{}\n\
-             That was a simulation. `arrears demo --serve` shows it as a dashboard, with metrics.\n",
+             That was a simulation. `arrears demo --serve` shows it as a dashboard.\n",
             disorder::text::report(profile, 3),
             diagnosis::text(&diagnosis, Detail::Groups, &spell),
         ))

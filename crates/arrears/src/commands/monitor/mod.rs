@@ -10,6 +10,8 @@ pub enum Command {
     /// Watch continuously: Prometheus metrics, a dashboard, alerts and history
     Serve(Box<serve::Args>),
     /// See all of it on a built-in simulation, with no broker
+    #[command(after_help = "Example:
+  arrears demo --serve")]
     Demo(demo::Args),
 }
 

@@ -13,16 +13,29 @@ use super::Outcome;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Move a group's position, after showing what that skips or repeats
+    #[command(after_help = "Examples:
+  arrears move kafka://localhost:9092 --group billing --topic orders --to latest
+  arrears move kafka://localhost:9092 --group billing --topic orders --shift 10 --save plan.json")]
     Move(relocate::Args),
     /// Capture the record that blocks a partition, and step past it
+    #[command(after_help = "Example:
+  arrears set-aside kafka://localhost:9092 --group billing --topic orders:3")]
     SetAside(set_aside::Args),
     /// Run a plan that was saved with --save
+    #[command(after_help = "Example:
+  arrears apply plan.json --execute")]
     Apply(apply::Args),
     /// Publish captured records again
+    #[command(after_help = "Example:
+  arrears restore --to-topic orders-retry")]
     Restore(restore::Args),
     /// Take positions back to where an operation found them
+    #[command(after_help = "Example:
+  arrears undo --execute")]
     Undo(undo::Args),
     /// Who did what, when and why, and what is set aside?
+    #[command(after_help = "Example:
+  arrears journal 1")]
     Journal(journal::Args),
 }
 
