@@ -16,7 +16,7 @@ pub struct Match<'n> {
 }
 
 /// Whether `key` is `name`, or the first steps of it.
-#[inline]
+#[inline(always)]
 pub fn matches<'n>(name: &'n str, key: &str) -> Option<Match<'n>> {
     // Most keys differ from the name in their first letter.
     if let ([a @ 0x21..0x80, ..], [b @ 0x21..0x80, ..]) = (name.as_bytes(), key.as_bytes())
@@ -24,6 +24,10 @@ pub fn matches<'n>(name: &'n str, key: &str) -> Option<Match<'n>> {
     {
         return None;
     }
+    matches_past_first_letter(name, key)
+}
+
+fn matches_past_first_letter<'n>(name: &'n str, key: &str) -> Option<Match<'n>> {
     let found = |head: &str, rest: &'n str| Some(Match { left: rest.len(), is_loose: head != key, rest });
     if name.is_ascii() && key.is_ascii() {
         let (name_start, key) = (name.trim_ascii_start(), key.trim_ascii());

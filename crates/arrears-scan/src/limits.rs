@@ -4,6 +4,8 @@
 pub const RECORD_BYTES: usize = 16 << 20;
 /// One Avro block, compressed or not.
 pub const BLOCK_BYTES: usize = 64 << 20;
+/// One Parquet page, unpacked.
+pub const PAGE_BYTES: usize = 256 << 20;
 /// Objects, arrays and records inside one another.
 pub const NESTING: usize = 128;
 /// One partition or breakdown value.

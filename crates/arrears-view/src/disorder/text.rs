@@ -36,7 +36,7 @@ const BAR_TOPS: [Micros; 19] = [
 
 /// The figures, the histogram, the `top` worst values of each breakdown, the populations and the findings.
 pub fn report(profile: &Profile, top: usize) -> String {
-    let mut sections = vec![format!("{}\n{}\n", scope(profile), verdict(profile)), overall(profile)];
+    let mut sections = vec![paragraph("", &scope(profile)) + &paragraph("", &verdict(profile)), overall(profile)];
     if profile.disorder.max() > 0 {
         sections.push(histogram(&profile.disorder));
         sections.extend(profile.breakdowns().iter().filter_map(|(name, values)| breakdown(profile, name, values, top)));

@@ -1,6 +1,6 @@
 //! Bad input gets exit 2, with the file, the position, the value and the way out.
 
-use crate::harness::{FIELDS, Folder, assert_disorder, csv, events, finding, json_lines};
+use crate::harness::{FIELDS, Folder, assert_disorder, csv, events, finding, json_lines, succeeded};
 
 fn refused(content: impl AsRef<[u8]>, words: &[&str]) {
     let folder = Folder::with("input", content);
@@ -93,4 +93,20 @@ fn a_table_that_also_holds_replaced_files_is_refused() {
         folder.refuses("disorder lake", &["lake/orders is a Delta, Hudi or Iceberg table"]);
         assert_eq!(folder.json(&format!("disorder lake/orders/data/*.csv {FIELDS}"))["records"], 10);
     }
+}
+
+#[test]
+fn what_unpacks_to_more_than_memory_is_refused_or_streamed() {
+    let folder = Folder::new();
+    folder.python("write_bombs.py");
+    for entry in std::fs::read_dir(folder.path("")).unwrap() {
+        let name = entry.unwrap().file_name().into_string().unwrap();
+        if name != "large-rows.parquet" {
+            let output = folder.capped(&format!("disorder {name} --event-time at --partition part"));
+            let message = String::from_utf8_lossy(&output.stderr);
+            assert!(output.status.code() == Some(2) && message.contains("limit of"), "{name}: {message}");
+        }
+    }
+    let streamed = succeeded(folder.capped("disorder large-rows.parquet --event-time payload.at --threads 2"));
+    assert!(streamed.starts_with("1,000 records"), "{streamed}");
 }

@@ -1,7 +1,5 @@
 //! One stream gives one result, whatever holds it.
 
-use std::process::Command;
-
 use serde_json::{Value, json};
 
 use crate::harness::{FIELDS, Folder, assert_disorder, csv, events, json_lines, lines, object, project, succeeded};
@@ -9,10 +7,7 @@ use crate::harness::{FIELDS, Folder, assert_disorder, csv, events, json_lines, l
 /// With `flat/` and `nested/` folders of the same events.
 pub fn binary_formats() -> Folder {
     let folder = Folder::with("events.jsonl", json_lines(&events(2000)));
-    let script = project().join("crates/arrears/tests/files/write_formats.py");
-    succeeded(
-        Command::new(project().join("scripts/python")).arg(script).current_dir(folder.path("")).output().unwrap(),
-    );
+    folder.python("write_formats.py");
     folder
 }
 
@@ -127,4 +122,18 @@ fn the_readme_example_shows_what_the_readme_says() {
     let quoted = readme.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
     assert!(quoted.lines().count() > 5);
     quoted.lines().for_each(|line| assert!(shown.lines().any(|shown| shown == line), "{line}\n{shown}"));
+}
+
+#[test]
+fn records_whose_keys_are_data_are_read_and_still_checked() {
+    let events = events(6000);
+    let mut text = lines(&events, |event| {
+        let id = event.received.as_second();
+        format!(r#"{{"cart":{{"item-{id}":[{{"at":1}}, {{}}],"part":9}},"body":{}}}"#, object(event))
+    });
+    text += &text.lines().last().unwrap().replace("{}]", "{},]");
+    text += &"\n".repeat(100);
+    let found = Folder::with("f", text).json("disorder f --event-time body.at --partition body.part --threads 1");
+    assert_disorder(&found, &events, "ids as keys");
+    assert_eq!(found["skipped"], 1);
 }

@@ -49,6 +49,13 @@ impl Folder {
         std::fs::read(self.path(name)).unwrap()
     }
 
+    /// Runs one of the scripts that lie beside these tests.
+    pub fn python(&self, script: &str) {
+        let mut python = Command::new(project().join("scripts/python"));
+        python.arg(project().join("crates/arrears/tests/files").join(script));
+        succeeded(python.current_dir(self.0.path()).output().unwrap());
+    }
+
     /// Words are split at spaces. A `~` is a space inside one.
     pub fn pipe(&self, arguments: &str, stdin: &[u8]) -> Output {
         self.run(Command::new(env!("CARGO_BIN_EXE_arrears")), arguments, stdin)

@@ -31,9 +31,6 @@ impl Object {
 
     /// Fetches the ranges side by side.
     pub fn ranges(&self, ranges: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
-        if ranges.iter().any(|range| range.end > self.size() || range.is_empty()) {
-            return Err(io::ErrorKind::UnexpectedEof.into());
-        }
         self.bucket.runtime.block_on(object_store::coalesce_ranges(ranges, |range| self.fetch(range), GAP_BYTES))
     }
 

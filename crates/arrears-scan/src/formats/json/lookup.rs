@@ -23,17 +23,20 @@ pub struct Found<'p> {
     pub rest: &'p str,
 }
 
-/// Fills `found` for each path. Returns whether every step went by a key that had no rival, and every path ended on a
-/// scalar or on nothing: only then does a value's place in the record alone say whether it is wanted.
+/// Fills `found` for each path, and `entered` with the start of each container on the way. Returns whether every step
+/// went by a key that had no rival, and every path ended on a scalar or on nothing: only then does a value's place in
+/// the record alone say whether it is wanted.
 pub fn follow<'p>(
     text: &str,
     record: Range<usize>,
     paths: impl Iterator<Item = &'p str>,
     found: &mut Vec<Option<Found<'p>>>,
+    entered: &mut Vec<usize>,
 ) -> Result<bool, Invalid> {
     let bytes = text.as_bytes();
     check_depth(&bytes[record.clone()])?;
     found.clear();
+    entered.clear();
     found.extend(paths.map(|rest| Some(Found { span: record.clone(), has_escapes: false, rest })));
     let is_container = |at: &Found<'_>| matches!(bytes[at.span.start], b'{' | b'[');
     let (mut container, mut is_plain) = (record.clone(), true);
@@ -41,6 +44,7 @@ pub fn follow<'p>(
         return Err(Invalid::Syntax);
     }
     loop {
+        entered.push(container.start);
         is_plain &= step_into(text, container.clone(), found)? && bytes[container.start] == b'{';
         match found.iter().flatten().find(|at| !at.rest.is_empty() && is_container(at)) {
             Some(next) => container = next.span.clone(),
@@ -57,7 +61,7 @@ pub fn follow_past_nans<'p>(
     found: &mut Vec<Option<Found<'p>>>,
 ) -> Result<(), Invalid> {
     let mended = text[record.clone()].replace("NaN", "111").replace("Infinity", "11111111");
-    follow(&mended, 0..mended.len(), paths, found)?;
+    follow(&mended, 0..mended.len(), paths, found, &mut Vec::new())?;
     found.iter_mut().flatten().for_each(|at| at.span = record.start + at.span.start..record.start + at.span.end);
     Ok(())
 }

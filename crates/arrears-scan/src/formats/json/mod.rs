@@ -1,5 +1,6 @@
 //! JSON Lines, JSON arrays, and objects that simply follow one another.
 
+mod extent;
 mod frame;
 mod lookup;
 mod reader;

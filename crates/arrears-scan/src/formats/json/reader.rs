@@ -4,13 +4,18 @@ use std::ops::Range;
 
 use fearless_simd::{Level, Simd, dispatch};
 
+use super::extent::WINDOW;
 use super::lookup::{self, Found, Invalid};
-use super::shapes::{Shapes, WINDOW};
+use super::shapes::Shapes;
 use crate::columns::{Cell, Columns};
 use crate::formats::simd::{self, BLOCK, Block};
 
 /// After this many unknown shapes in a row, only one record in this many is learnt from.
 const PATIENCE: usize = 32;
+/// A record that has to be parsed costs this many that are recognised. Once such costs have piled up, the shapes are
+/// too fine.
+const MISS_STRAIN: usize = 8;
+const MAX_STRAIN: usize = 500 * MISS_STRAIN;
 
 const PADDING: &str = match str::from_utf8(&[b' '; WINDOW]) {
     Ok(spaces) => spaces,
@@ -23,8 +28,10 @@ pub struct JsonReader<'p> {
     paths: Vec<(usize, &'p str)>,
     /// For each path, where it led in the record that was read last.
     found: Vec<Option<Found<'p>>>,
+    entered: Vec<usize>,
     shapes: Shapes<'p>,
     misses_in_a_row: usize,
+    strain: usize,
     /// A reader for each group of paths that has led into one string.
     embedded: Vec<JsonReader<'p>>,
     padded: String,
@@ -36,8 +43,10 @@ impl<'p> JsonReader<'p> {
         Self {
             paths,
             found,
+            entered: Vec::new(),
             shapes: Shapes::default(),
             misses_in_a_row: 0,
+            strain: 0,
             embedded: Vec::new(),
             padded: String::new(),
         }
@@ -47,20 +56,24 @@ impl<'p> JsonReader<'p> {
     #[inline(always)]
     pub(super) fn recognise<S: Simd>(&mut self, simd: S, text: &[u8], start: usize) -> Option<usize> {
         let end = self.shapes.recognise(simd, text, start, &mut self.found)?;
-        self.misses_in_a_row = 0;
+        (self.misses_in_a_row, self.strain) = (0, self.strain.saturating_sub(1));
         Some(end)
     }
 
     /// Reads any record.
     pub(super) fn parse(&mut self, text: &str, record: Range<usize>) -> Result<(), Invalid> {
         let paths = self.paths.iter().map(|&(_, path)| path);
-        let is_plain = match lookup::follow(text, record.clone(), paths.clone(), &mut self.found) {
+        let is_plain = match lookup::follow(text, record.clone(), paths.clone(), &mut self.found, &mut self.entered) {
             Err(Invalid::Syntax) => return lookup::follow_past_nans(text, record, paths, &mut self.found),
             outcome => outcome?,
         };
         self.misses_in_a_row += 1;
+        self.strain += MISS_STRAIN;
+        if self.strain > MAX_STRAIN {
+            self.shapes.coarsen();
+        }
         if is_plain && (self.misses_in_a_row < PATIENCE || self.misses_in_a_row.is_multiple_of(PATIENCE)) {
-            self.shapes.learn(text.as_bytes(), record, &self.found);
+            self.shapes.learn(text.as_bytes(), record, &self.found, &self.entered);
         }
         Ok(())
     }

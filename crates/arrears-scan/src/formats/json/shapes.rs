@@ -4,6 +4,9 @@
 //! place where a scalar was seen becomes a node, and each such text an edge to the next place. What may follow a scalar
 //! depends only on the containers around it, so any walk along known edges, over valid scalars, is valid JSON. That
 //! covers optional fields and arrays of any length. Anything else goes to the parser, and is learnt.
+//!
+//! Where keys are data, such as ids, no record is like another. Containers that hold nothing wanted are then taken as
+//! scalars, and only checked.
 
 use std::ops::Range;
 
@@ -11,10 +14,9 @@ use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, u8x32};
 use foldhash::HashMap;
 
+use super::extent::{WINDOW, container_end, scalar_end, window};
 use super::lookup::Found;
 
-/// The bytes compared at once. A record must be followed by this many to be recognised.
-pub const WINDOW: usize = 32;
 /// Records whose keys are data, such as ids, would otherwise be learnt for ever.
 const MAX_NODES: usize = 4096;
 const MAX_EDGES: usize = 16;
@@ -26,6 +28,8 @@ pub struct Shapes<'p> {
     nodes: Vec<Node<'p>>,
     /// Nodes by the keys and arrays that lead to them.
     places: HashMap<Vec<u8>, usize>,
+    /// Whether a container that no path enters counts as one value.
+    is_coarse: bool,
 }
 
 #[derive(Clone, Default)]
@@ -46,7 +50,7 @@ struct Edge {
 
 impl Default for Shapes<'_> {
     fn default() -> Self {
-        Self { nodes: vec![Node::default()], places: HashMap::default() }
+        Self { nodes: vec![Node::default()], places: HashMap::default(), is_coarse: false }
     }
 }
 
@@ -72,7 +76,14 @@ impl<'p> Shapes<'p> {
                     continue;
                 }
                 let Some(to) = edge.to else { return Some(start) };
-                let Some((end, has_escapes)) = scalar_end(simd, text, start) else { continue };
+                let (end, has_escapes) = match scalar_end(simd, text, start) {
+                    Some(scalar) => scalar,
+                    None if self.is_coarse && self.nodes[to].wanted.is_empty() => match container_end(text, start) {
+                        Some(end) => (end, false),
+                        None => continue,
+                    },
+                    None => continue,
+                };
                 (node, at) = (&self.nodes[to], end);
                 for &(path, rest) in &node.wanted {
                     if found[path].replace(Found { span: start..end, has_escapes, rest }).is_some() {
@@ -85,8 +96,15 @@ impl<'p> Shapes<'p> {
         }
     }
 
-    /// Learns from a valid record in which `found` was found, by unrivalled keys.
-    pub fn learn(&mut self, text: &[u8], record: Range<usize>, found: &[Option<Found<'p>>]) {
+    /// Starts afresh, and from now on looks only into the containers that a path enters.
+    pub fn coarsen(&mut self) {
+        if !self.is_coarse {
+            *self = Self { is_coarse: true, ..Self::default() };
+        }
+    }
+
+    /// Learns from a valid record in which `found` was found, by unrivalled keys of the containers at `entered`.
+    pub fn learn(&mut self, text: &[u8], record: Range<usize>, found: &[Option<Found<'p>>], entered: &[usize]) {
         if record.len() > MAX_LEARNT_BYTES {
             return;
         }
@@ -94,7 +112,7 @@ impl<'p> Shapes<'p> {
         let (mut from, mut previous_end) = (0, 0);
         let mut scalars =
             Scalars { text: &padded, at: 0, place: Vec::new(), containers: Vec::new(), expects_key: false };
-        while let Some(span) = scalars.next() {
+        while let Some(span) = scalars.next(|start| self.is_coarse && !entered.contains(&(record.start + start))) {
             let to = match self.places.get(&scalars.place) {
                 Some(&known) => known,
                 None if self.nodes.len() >= MAX_NODES => return,
@@ -138,11 +156,15 @@ struct Scalars<'t> {
 }
 
 impl Scalars<'_> {
-    fn next(&mut self) -> Option<Range<usize>> {
+    fn next(&mut self, is_one_value: impl Fn(usize) -> bool) -> Option<Range<usize>> {
         loop {
             let (start, byte) = (self.at, *self.text.get(self.at)?);
             self.at += 1;
             match byte {
+                b'{' | b'[' if is_one_value(start) => {
+                    self.at = container_end(self.text, start)?;
+                    return Some(start..self.at);
+                }
                 b'{' | b'[' => {
                     self.place.push(byte);
                     self.containers.push(self.place.len());
@@ -164,78 +186,6 @@ impl Scalars<'_> {
             }
         }
     }
-}
-
-#[inline(always)]
-fn window<S: Simd>(simd: S, text: &[u8], at: usize) -> Option<u8x32<S>> {
-    Some(u8x32::from_slice(simd, text.get(at..at + WINDOW)?))
-}
-
-/// Where the valid scalar at `start` ends, and whether it is a string with escapes.
-#[inline(always)]
-fn scalar_end<S: Simd>(simd: S, text: &[u8], start: usize) -> Option<(usize, bool)> {
-    let end = match text.get(start..)? {
-        [b'"', ..] => return string_end(simd, text, start + 1),
-        [b'0'..=b'9', ..] => number_end(simd, text, start)?,
-        [b'-', ..] => number_end(simd, text, start + 1)?,
-        [b'n', b'u', b'l', b'l', ..] | [b't', b'r', b'u', b'e', ..] => start + 4,
-        [b'f', b'a', b'l', b's', b'e', ..] => start + 5,
-        _ => return None,
-    };
-    Some((end, false))
-}
-
-#[inline(always)]
-fn string_end<S: Simd>(simd: S, text: &[u8], mut at: usize) -> Option<(usize, bool)> {
-    let mut has_escapes = false;
-    loop {
-        let bytes = window(simd, text, at)?;
-        let quotes = bytes.simd_eq(b'"').to_bitmask() as u32;
-        let others = (bytes.simd_eq(b'\\') | bytes.simd_le(0x1f)).to_bitmask() as u32;
-        let is_ended_plainly = |quotes: u32, others: u32| quotes & others.wrapping_sub(1) & !others != 0;
-        if is_ended_plainly(quotes, others) {
-            return Some((at + quotes.trailing_zeros() as usize + 1, has_escapes));
-        }
-        has_escapes |= others != 0;
-        // JSON inside a string is dense with escaped quotes, so those are passed all at once. Any other backslash is
-        // among the others that remain, and stops the passing before the quote after it can be misjudged.
-        let escaping = bytes.simd_eq(b'\\').to_bitmask() as u32 & quotes >> 1;
-        let (quotes, others) = (quotes & !(escaping << 1), others & !escaping);
-        if is_ended_plainly(quotes, others) {
-            return Some((at + quotes.trailing_zeros() as usize + 1, has_escapes));
-        }
-        at += others.trailing_zeros() as usize;
-        if others != 0 {
-            at += match &text[at..] {
-                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => 2,
-                [b'\\', b'u', hex @ ..] if hex.get(..4)?.iter().all(u8::is_ascii_hexdigit) => 6,
-                _ => return None,
-            };
-        }
-    }
-}
-
-#[inline(always)]
-fn number_end<S: Simd>(simd: S, text: &[u8], start: usize) -> Option<usize> {
-    let mut end = digits_end(simd, text, start)?;
-    if text[start] == b'0' && end > start + 1 {
-        return None;
-    }
-    if text[end] == b'.' {
-        end = digits_end(simd, text, end + 1)?;
-    }
-    if text[end] | 0x20 == b'e' {
-        end = digits_end(simd, text, end + 1 + usize::from(matches!(text.get(end + 1)?, b'+' | b'-')))?;
-    }
-    Some(end)
-}
-
-/// The end of a run of digits that is shorter than a window and not empty.
-#[inline(always)]
-fn digits_end<S: Simd>(simd: S, text: &[u8], start: usize) -> Option<usize> {
-    let digits = (window(simd, text, start)? ^ b'0').simd_le(9).to_bitmask() as u32;
-    let length = digits.trailing_ones() as usize;
-    (1..WINDOW).contains(&length).then_some(start + length)
 }
 
 #[cfg(test)]
@@ -263,22 +213,22 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 100, ..ProptestConfig::default() })]
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 200, ..ProptestConfig::default() })]
 
         #[test]
-        fn whatever_is_recognised_is_what_the_parser_finds(records in prop::collection::vec((json(), 0..200_usize, "[\"\\\\,:0e.{}\n]?"), 100)) {
-            let (mut shapes, mut recognised) = (Shapes::default(), 0);
+        fn whatever_is_recognised_is_what_the_parser_finds(records in prop::collection::vec((json(), 0..200_usize, "[\"\\\\,:0e.{}\\[\\] \n]?"), 100), is_coarse: bool) {
+            let (mut shapes, mut recognised) = (Shapes { is_coarse, ..Shapes::default() }, 0);
             let damaged = records.iter().map(|(record, at, with)| record.chars().enumerate().map(|(index, old)| if index == *at / 4 { with.clone() } else { old.into() }).collect());
             for record in records.iter().map(|(record, ..)| record.clone()).chain(damaged).cycle().take(300) {
                 let text = format!("{record}{:WINDOW$}", "");
-                let (mut parsed, mut found) = (Vec::new(), vec![None; PATHS.len()]);
-                let outcome = lookup::follow(&text, 0..record.len(), PATHS.into_iter(), &mut parsed);
+                let (mut parsed, mut entered, mut found) = (Vec::new(), Vec::new(), vec![None; PATHS.len()]);
+                let outcome = lookup::follow(&text, 0..record.len(), PATHS.into_iter(), &mut parsed, &mut entered);
                 if dispatch!(Level::new(), simd => shapes.recognise(simd, text.as_bytes(), 0, &mut found)) == Some(record.len()) {
                     prop_assert!(outcome.is_ok(), "{record}");
                     prop_assert_eq!(&found, &parsed, "{}", record);
                     recognised += 1;
                 } else if outcome == Ok(true) {
-                    shapes.learn(text.as_bytes(), 0..record.len(), &parsed);
+                    shapes.learn(text.as_bytes(), 0..record.len(), &parsed, &entered);
                 }
             }
             prop_assert!(recognised > 20);

@@ -23,6 +23,8 @@ pub use stored::Stored;
 
 /// A larger row group is shared between tasks, or one thread would have the whole file to itself.
 const TASK_ROWS: usize = 1 << 20;
+/// Where values are large, a batch has fewer rows.
+const BATCH_BYTES: f64 = (4 << 20) as f64;
 
 #[derive(Clone)]
 pub struct ParquetTable<'a> {
@@ -69,7 +71,7 @@ impl<'a> Table<'a> for ParquetTable<'a> {
                 .iter()
                 .any(|route| stored.column(column).path().parts().starts_with(&self.leaves[route.column].path))
         };
-        let mask = ProjectionMask::leaves(stored, (0..stored.num_columns()).filter(is_wanted));
+        let columns: Vec<_> = (0..stored.num_columns()).filter(is_wanted).collect();
 
         let sizes: Vec<_> =
             self.metadata.metadata().row_groups().iter().map(|group| group.num_rows().max(0) as usize).collect();
@@ -80,7 +82,8 @@ impl<'a> Table<'a> for ParquetTable<'a> {
             (0..rows).step_by(step).map(move |start| (group, start..rows.min(start + step)))
         });
         Ok(Box::new(parts.map(move |(group, rows)| -> Task<'a> {
-            let part = Part { table: (*self).clone(), group, rows, mask: mask.clone(), routes: routes.clone(), target };
+            let part =
+                Part { table: (*self).clone(), group, rows, columns: columns.clone(), routes: routes.clone(), target };
             Box::new(move |emit| part.decode(emit))
         })))
     }
@@ -131,7 +134,7 @@ struct Part<'a> {
     table: ParquetTable<'a>,
     group: usize,
     rows: Range<usize>,
-    mask: ProjectionMask,
+    columns: Vec<usize>,
     routes: Routes<'a>,
     target: Target<'a>,
 }
@@ -141,17 +144,19 @@ impl Part<'_> {
         let group = self.table.metadata.metadata().row_group(self.group);
         let bytes_per_row =
             group.columns().iter().map(|column| column.compressed_size() as f64).sum::<f64>() / group.num_rows() as f64;
-        let wanted = group.columns().iter().enumerate().filter(|&(leaf, _)| self.mask.leaf_included(leaf));
+        let wanted = self.columns.iter().map(|&column| group.column(column));
+        let unpacked: f64 = wanted.clone().map(|column| column.uncompressed_size() as f64).sum();
+        let batch_rows = (BATCH_BYTES * group.num_rows() as f64 / unpacked) as usize;
         let ranges =
-            wanted.map(|(_, column)| column.byte_range()).map(|(start, length)| start..start.saturating_add(length));
+            wanted.map(|column| column.byte_range()).map(|(start, length)| start..start.saturating_add(length));
         let ranges: Vec<_> = guarded(|| Ok::<_, Infallible>(ranges.collect()))?;
         let mut builder = ParquetRecordBatchReaderBuilder::new_with_metadata(
-            self.table.stored.reader(&ranges)?,
+            self.table.stored.pages(&ranges)?,
             self.table.metadata.clone(),
         )
         .with_row_groups(vec![self.group])
-        .with_projection(self.mask)
-        .with_batch_size(self.target.plan.batch_rows());
+        .with_projection(ProjectionMask::leaves(self.table.metadata.parquet_schema(), self.columns))
+        .with_batch_size(batch_rows.clamp(1, self.target.plan.batch_rows()));
         if self.rows.len() as i64 != group.num_rows() {
             builder = builder.with_offset(self.rows.start).with_limit(self.rows.len());
         }
