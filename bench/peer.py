@@ -15,7 +15,10 @@ import json
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from polars import LazyFrame
 
 QUANTILES = [0.5, 0.95, 0.99, 0.999]
 DIMENSIONS = ["partition", "app_version", "network", "hour", "weekday"]
@@ -88,7 +91,12 @@ def with_polars(path: str) -> tuple[list[Row], float]:
         "csv": lambda: pl.scan_csv(path, schema_overrides=types).with_columns(times),
         "jsonl": lambda: pl.scan_ndjson(path, schema=types).with_columns(times),
     }
-    source = sources[path.rsplit(".", 1)[1]]()
+    return in_polars(sources[path.rsplit(".", 1)[1]]()), started
+
+
+def in_polars(source: "LazyFrame") -> list[Row]:
+    import polars as pl
+
     t, r, ms = pl.col("event_time").cast(pl.Int64), pl.col("received_at").cast(pl.Int64), pl.col("ms")
     measured = (
         source.select(
@@ -106,12 +114,11 @@ def with_polars(path: str) -> tuple[list[Row], float]:
     figures += [ms.quantile(q, "equiprobable").alias(str(q)) for q in QUANTILES]
     plans = [measured.select(pl.lit(None).alias("all"), *figures)]
     plans += [measured.group_by(name).agg(figures) for name in DIMENSIONS]
-    rows = [
+    return [
         row(name, value, count, late, [int(q) for q in quantiles], maximum)
         for name, frame in zip([None, *DIMENSIONS], pl.collect_all(plans), strict=True)
         for value, count, late, maximum, *quantiles in frame.rows()
     ]
-    return rows, started
 
 
 def main() -> None:

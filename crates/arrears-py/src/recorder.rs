@@ -118,8 +118,8 @@ impl Recorder {
         } else if let Ok(text) = time.cast::<PyBytes>() {
             self.stamps.read(Stamp::Text(text.as_bytes()))
         } else if !time.is_instance_of::<PyDateTime>() {
-            // NumPy's integers get here, and so does None.
-            time.extract().ok().and_then(|number| self.stamps.read(Stamp::Integer(number)))
+            // None, a Decimal and NumPy's scalars all spell themselves as a file would.
+            self.stamps.read(Stamp::Text(time.str()?.to_string_lossy().as_bytes()))
         } else if time.getattr(intern!(py, "tzinfo"))?.is_none() {
             let wall = time.call_method0(intern!(py, "isoformat"))?.extract::<PyBackedStr>()?.parse().ok();
             wall.and_then(|wall| self.stamps.read(Stamp::Local(wall)))

@@ -12,9 +12,9 @@ use prometheus::{HistogramOpts, HistogramVec};
 use rand::rngs::SmallRng;
 use rand::{Rng, SeedableRng};
 
-/// Far too many for a processor to learn their branches.
-const RECORDS: i64 = 1_000_000;
-const RUNS: usize = 9;
+/// Too many for a processor to learn their branches, and few enough to be in cache, as a record just decoded is.
+const RECORDS: i64 = 100_000;
+const RUNS: usize = 41;
 
 type Record<'a> = (u32, i64, &'a str);
 

@@ -8,7 +8,7 @@ use arrears_core::words::{count, excerpt};
 use arrears_view::metrics::{self, Labels, Samples};
 
 use crate::Recorder;
-use crate::counters::{Counters, total};
+use crate::counters::{Counters, Series};
 
 /// The labels that the series have of their own.
 const TAKEN_LABELS: [&str; 3] = ["le", "field", "value"];
@@ -24,7 +24,6 @@ struct Shared {
     state: Mutex<State>,
 }
 
-#[derive(Clone)]
 pub(crate) struct State {
     /// The values of each field that have a series. All recorders number them alike.
     pub values: Vec<Dictionary>,
@@ -68,11 +67,16 @@ impl Metrics {
     pub fn recorder(&self) -> Recorder {
         let mut state = self.state();
         let counters = state.idle.pop().unwrap_or_else(|| {
-            let counters = Arc::new(Counters::new(self.0.fields.len(), self.0.max_values));
+            let counters = Arc::new(Counters::new(self.series_count()));
             state.counters.push(Arc::clone(&counters));
             counters
         });
-        Recorder::new(self.clone(), counters)
+        Recorder::new(self.clone(), counters, self.0.fields.len(), self.0.max_values)
+    }
+
+    /// Each field has a series for each value's id, then one for its overflow. With no field, the first series has all.
+    fn series_count(&self) -> usize {
+        self.0.fields.len().max(1) * (self.0.max_values + 1)
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -80,18 +84,20 @@ impl Metrics {
     }
 
     fn samples(&self) -> Samples {
-        // A copy, so that a recorder that meets a new value does not wait for the text to be written.
-        let State { values, counters, .. } = self.state().clone();
         let (Shared { labels, fields, max_values, .. }, mut samples) = (&*self.0, Samples::default());
-        let skipped = counters.iter().map(|counters| counters.skipped.load(Relaxed)).sum();
-        samples.add_delays(labels, &total(counters.iter().map(|counters| &counters.all)), skipped);
-        for (index, (field, values)) in fields.iter().zip(&values).enumerate() {
-            let delays_of = |id: usize| total(counters.iter().map(|counters| &counters.by[index][id]));
-            for id in 0..values.texts().len() {
-                samples.add_delays_by(labels, field, &values.name(id as u32), &delays_of(id));
-            }
-            if let Some(overflow) = Some(delays_of(*max_values)).filter(|delays| delays.records != [0; _]) {
-                samples.add_delays_by(labels, field, OVERFLOW, &overflow);
+        let (mut totals, mut all) = (vec![Series::default(); self.series_count()], Series::default());
+        let counters = self.state().counters.clone();
+        counters.iter().for_each(|counters| counters.add_to(&mut totals));
+        // Taken after the counts, so that every series with a record has its name.
+        let values = self.state().values.clone();
+
+        // Each field's series hold every record once between them.
+        totals[..=*max_values].iter().for_each(|series| all.add(series));
+        samples.add_delays(labels, &all.delays(), counters.iter().map(|counters| counters.skipped.load(Relaxed)).sum());
+        for ((field, values), totals) in fields.iter().zip(&values).zip(totals.chunks(max_values + 1)) {
+            for (id, series) in totals.iter().enumerate().filter(|(_, series)| **series != Series::default()) {
+                let value = if id == *max_values { OVERFLOW.to_owned() } else { values.name(id as u32) };
+                samples.add_delays_by(labels, field, &value, &series.delays());
             }
         }
         samples

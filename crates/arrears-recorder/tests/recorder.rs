@@ -76,6 +76,20 @@ fn a_bound_holds_its_own_delay_and_not_a_microsecond_more() {
 }
 
 #[test]
+fn every_delay_falls_in_the_first_bucket_that_holds_it() {
+    let edges = metrics::BOUNDS.into_iter().chain((0..55).map(|digits| 1 << digits));
+    let delays: Vec<_> = edges.flat_map(|edge| [(edge - 1).max(0), edge, edge + 1]).collect();
+    let live = Metrics::new(&[], &["f"]).unwrap();
+    let mut recorder = live.recorder();
+    [0].iter().chain(&delays).for_each(|delay| _ = recorder.record(0, EventTime::from_micros(-delay), &[]));
+    let samples = samples(&scrape([&live]));
+    for bound in metrics::BOUNDS {
+        let counted = samples[&format!("arrears_disorder_seconds_bucket{{le=\"{}\"}}", bound as f64 / 1e6)];
+        assert_eq!(counted as usize, 1 + delays.iter().filter(|&&delay| delay <= bound).count());
+    }
+}
+
+#[test]
 fn once_warm_it_allocates_nothing() {
     let values: Vec<_> = (0..300).map(|number| format!("value {number}")).collect();
     let metrics = Metrics::new(&[], &["f", "g"]).unwrap();

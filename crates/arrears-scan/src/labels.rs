@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use arrears_core::disorder::Labels;
+use arrears_core::disorder::{Labels, Recent};
 use foldhash::HashMap;
 use jiff::Timestamp;
 
@@ -18,6 +18,7 @@ const MAX_REMEMBERED: usize = 192;
 pub struct LabelColumn {
     pub labels: Labels,
     short: HashMap<u128, u32>,
+    long: Option<Recent<256>>,
     spelling: Vec<u8>,
 }
 
@@ -30,7 +31,7 @@ impl LabelColumn {
                 let text = u128::from_le_bytes(window) & ((1 << (8 * span.len())) - 1);
                 self.short_code(text | (span.len() as u128) << (8 * SHORT), || Cell::Text(&bytes[span]))
             }
-            _ => self.labels.values.push(&bytes[span]),
+            _ => self.long_code(&bytes[span]),
         };
         self.labels.codes.push(code);
     }
@@ -60,6 +61,7 @@ impl LabelColumn {
         let key = match cell {
             Cell::Null => 0,
             Cell::Text(text) if text.len() <= SHORT => packed(text) | (text.len() as u128) << (8 * SHORT),
+            Cell::Text(text) => return self.long_code(text),
             Cell::Integer(number) => tagged(b'i', number),
             Cell::Float(number) => tagged(b'f', number.to_bits() as i64),
             Cell::Local(time) => tagged(b'l', time),
@@ -74,6 +76,11 @@ impl LabelColumn {
             Some(&code) => code,
             None => self.remember(key, cell()),
         }
+    }
+
+    #[inline]
+    fn long_code(&mut self, text: &[u8]) -> u32 {
+        self.long.get_or_insert_default().id_of(text, || self.labels.values.push(text))
     }
 
     #[inline(never)]

@@ -55,7 +55,7 @@ impl Source {
         let (mut profiler, mut ties) = (Profiler::new(self.zone.clone()), Ties::default());
         let measure = |keyed: &Keyed, names: &Names| {
             profiler.push(&keyed.records);
-            ties.first_in(keyed).map_or(Ok(()), |partition| Err(self.unbroken_tie(&names.partitions.name(partition))))
+            ties.first_in(keyed).map_or(Ok(()), |partition| Err(self.unbroken_tie(names, partition)))
         };
         let (Intake { unselected, skipped, present, .. }, names) = self.sorted(&|_| (), Ok, measure)?;
         let examples = skipped.examples.clone();
@@ -91,13 +91,13 @@ impl Source {
         Ok(Profile { skipped, ..whole })
     }
 
-    fn unbroken_tie(&self, partition: &str) -> Error {
+    fn unbroken_tie(&self, names: &Names, partition: u32) -> Error {
         let (field, way_out) = match (&self.method.order, &self.method.receipt_time) {
             (Order::Receipt, Some(field)) => (field.clone(), "Name an offset or a sequence number with --order"),
             (order, _) => (order.to_string(), "Give --order a field that never repeats on a partition"),
         };
         let (within, partitions) = match self.method.partition {
-            Some(_) => (format!(" on partition `{}`", excerpt(partition)), ""),
+            Some(_) => (format!(" on partition `{}`", excerpt(&names.partitions.name(partition))), ""),
             None => (String::new(), ", or name the partition with --partition"),
         };
         Error(format!(

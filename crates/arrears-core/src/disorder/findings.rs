@@ -44,7 +44,7 @@ impl Profile {
     pub fn findings(&self) -> Vec<Finding> {
         let disorder = self.disorder.summary();
         let messages = [
-            (FindingKind::FutureDated, future_dated(self, &disorder)),
+            (FindingKind::FutureDated, future_dated(self, &disorder).or_else(|| uncounted_future_dated(self))),
             (FindingKind::ZoneMismatch, zone_mismatch(self)),
             (FindingKind::ImplausibleTime, implausible_time(self)),
             (FindingKind::AlreadySorted, already_sorted(self)),
@@ -83,6 +83,15 @@ fn future_dated(profile: &Profile, with: &Summary) -> Option<String> {
             percentiles.collect::<Vec<_>>().join(", "),
             duration(without.max),
         )
+    })
+}
+
+fn uncounted_future_dated(profile: &Profile) -> Option<String> {
+    profile.has_uncounted_future_dated.then(|| {
+        "Some records from a fast clock dragged the front, so the records after them count as out of order. Which ones \
+         they are depends on their neighbours in other partitions, which were measured apart, so the figures without \
+         them and the populations are left out. Measure a part of the source on one machine for those."
+            .to_owned()
     })
 }
 

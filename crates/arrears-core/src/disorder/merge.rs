@@ -1,7 +1,7 @@
 //! One profile from several.
 
 use super::future::AHEAD_OF_RECEIPT;
-use super::{Breakdown, FutureDated, Histogram, Implausible, MethodDiffers, Profile, Span};
+use super::{Breakdown, FindingKind, FutureDated, Histogram, Implausible, MethodDiffers, Profile, Span};
 
 impl Profile {
     /// One profile from several, each with its name for a message.
@@ -22,7 +22,9 @@ impl Profile {
         // A fast clock is told by the records around it, unless every record far ahead of its receipt was taken for one.
         let far_ahead = self.ahead.buckets().into_iter().filter(|bucket| bucket.low > AHEAD_OF_RECEIPT);
         let far_ahead: u64 = far_ahead.map(|bucket| bucket.count).sum();
-        self.future_dated.take_if(|found| self.transit.is_none() || found.records < far_ahead);
+        let drags_front = self.findings().iter().any(|finding| finding.kind == FindingKind::FutureDated);
+        let uncertain = self.future_dated.take_if(|found| self.transit.is_none() || found.records < far_ahead);
+        self.has_uncounted_future_dated |= drags_front && uncertain.is_some();
     }
 
     /// Adds the records of a profile that was measured the same way.
@@ -35,7 +37,8 @@ impl Profile {
         self.seams = self.seams.saturating_add(other.seams).saturating_add(shares_partition.into());
         self.overlaps =
             self.overlaps.saturating_add(other.overlaps).saturating_add((shares_partition && shares_time).into());
-        self.future_dated = self.future_dated_with(&other);
+        self.has_uncounted_future_dated |= other.has_uncounted_future_dated;
+        self.future_dated = self.future_dated_with(&other).filter(|_| !self.has_uncounted_future_dated);
 
         let is_interleaved = shares_time && self.method.partition.is_some();
         self.merged = both(self.merged.take(), other.merged).filter(|_| !is_interleaved);

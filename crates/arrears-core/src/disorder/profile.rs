@@ -39,6 +39,9 @@ pub struct Profile {
     pub timeline: Timeline,
     /// Records from fast clocks.
     pub future_dated: Option<FutureDated>,
+    /// Whether such records dragged a front, and could not be counted because partitions were measured apart.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_uncounted_future_dated: bool,
     /// Records with a time outside [`PLAUSIBLE`].
     pub implausible: Option<Implausible>,
     /// How many times a merge joined two profiles that share a partition, each with a front of its own.

@@ -92,6 +92,7 @@ impl Profiler {
             hours_of_week: self.calendar.hours,
             timeline: self.timeline,
             future_dated: self.shadow.map(|shadow| shadow.found),
+            has_uncounted_future_dated: false,
             implausible: self.implausible,
             seams: 0,
             overlaps: 0,

@@ -35,20 +35,12 @@ pub struct Delays {
     pub sum_seconds: f64,
 }
 
-impl Delays {
-    /// Which of [`records`](Self::records) counts a delay.
-    #[inline]
-    pub fn bucket_of(delay: Micros) -> usize {
-        BOUNDS.partition_point(|&bound| bound < delay)
-    }
-}
-
 impl From<&Histogram> for Delays {
     fn from(histogram: &Histogram) -> Self {
         let mut delays = Self::default();
         for bucket in histogram.buckets() {
             // A profile's bucket that holds a bound counts as within it, since round delays are common.
-            delays.records[Self::bucket_of(bucket.low)] += bucket.count;
+            delays.records[BOUNDS.partition_point(|&bound| bound < bucket.low)] += bucket.count;
             delays.sum_seconds += seconds(bucket.low.midpoint(bucket.high)) * bucket.count as f64;
         }
         delays.records[0] = histogram.count() - delays.records.iter().sum::<u64>();

@@ -11,7 +11,7 @@ mod valleys;
 use causes::Field;
 use cells::{Band, Cells};
 
-use super::{FindingKind, Profile};
+use super::{FindingKind, FutureDated, Profile};
 use crate::time::Micros;
 
 /// Fewer records than this are stragglers.
@@ -113,7 +113,9 @@ impl Profile {
 
     /// Records that follow one from a fast clock look slow, and are nobody's population.
     fn is_dragged(&self, all: &Cells, band: &Band) -> bool {
-        self.future_dated.as_ref().is_some_and(|found| Cells::of(&found.without).within(band) * 2 < all.within(band))
+        let halves = |found: &FutureDated| Cells::of(&found.without).within(band) * 2 < all.within(band);
+        // Where those records were not counted, any band may be theirs.
+        self.future_dated.as_ref().map_or(self.has_uncounted_future_dated, halves)
             && self.findings().iter().any(|finding| finding.kind == FindingKind::FutureDated)
     }
 
