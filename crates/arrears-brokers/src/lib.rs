@@ -9,6 +9,8 @@ pub mod nats;
 #[cfg(feature = "net")]
 pub mod net;
 mod operator;
+#[cfg(any(feature = "nats", feature = "rabbitmq", feature = "redis"))]
+mod parcel;
 #[cfg(feature = "rabbitmq")]
 pub mod rabbitmq;
 #[cfg(feature = "redis")]
@@ -20,7 +22,7 @@ use std::time::Duration;
 pub use address::{Address, Scheme};
 use arrears_core::lag::{Snapshot, Unknown};
 pub use endpoint::{Endpoint, Options};
-pub use operator::{Operator, Publisher, operator};
+pub use operator::{Operator, Publisher, Taker, operator};
 pub use selection::{Pattern, Selection};
 
 /// What one poll may spend.

@@ -6,9 +6,11 @@ use arrears_core::lag::{Cause, Unknown};
 use arrears_core::words;
 use async_nats::connection::State;
 use async_nats::{
-    ConnectError, ConnectErrorKind, ConnectOptions, Event, Message, Request, RequestErrorKind, ServerError,
+    ConnectError, ConnectErrorKind, ConnectOptions, Event, HeaderMap, Message, Request, RequestErrorKind, ServerError,
+    StatusCode,
 };
 use bytes::Bytes;
+use futures_util::StreamExt;
 use futures_util::future::{Either, select};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -65,6 +67,17 @@ impl From<Fault> for anyhow::Error {
     }
 }
 
+/// One of many requests that JetStream answers with a sequence or an error.
+#[derive(Clone)]
+pub struct Letter {
+    /// Where it goes.
+    pub subject: String,
+    /// Its headers, if any.
+    pub headers: HeaderMap,
+    /// Its body.
+    pub body: Bytes,
+}
+
 /// Connects when it is first used, and again after a failure. It belongs to the runtime that first uses it.
 pub struct Client {
     endpoint: Endpoint,
@@ -116,7 +129,7 @@ impl Session {
 
     /// Sends a request to any subject.
     pub async fn request(&self, subject: &str, request: Request) -> Result<Message, Unknown> {
-        let refusal = Box::pin(self.refusal(subject));
+        let refusal = Box::pin(self.refusal(|refused| refused == subject));
         let error = match select(Box::pin(self.nats.send_request(subject.to_owned(), request)), refusal).await {
             Either::Left((Ok(answer), _)) => return Ok(answer),
             Either::Left((Err(error), _)) => error,
@@ -137,14 +150,61 @@ impl Session {
         })
     }
 
-    /// Ends when the server refuses `subject` or the inbox for answers, from this call on.
-    pub fn refusal(&self, subject: &str) -> impl Future<Output = Unknown> + use<> {
-        let (mut refusals, subject, flaw) = (self.refusals.subscribe(), subject.to_owned(), self.flaw.clone());
+    /// Sends requests one after another without waiting, and returns their answers in the same order.
+    pub async fn request_all(&self, letters: &[Letter]) -> Result<Vec<Bytes>, Unknown> {
+        let refusal = Box::pin(self.refusal(|refused| letters.iter().any(|letter| letter.subject == refused)));
+        match select(Box::pin(self.exchange(letters)), refusal).await {
+            Either::Left((answers, _)) => answers,
+            Either::Right((refusal, _)) => Err(refusal),
+        }
+    }
+
+    async fn exchange(&self, letters: &[Letter]) -> Result<Vec<Bytes>, Unknown> {
+        let unsent = |error: String| Unknown::new(Cause::Unreachable, format!("cannot send to {}: {error}", self.host));
+        let inbox = self.nats.new_inbox();
+        let mut answered =
+            self.nats.subscribe(format!("{inbox}.*")).await.map_err(|error| unsent(error.to_string()))?;
+        for (index, Letter { subject, headers, body }) in letters.iter().cloned().enumerate() {
+            let sending = self.nats.publish_with_reply_and_headers(subject, format!("{inbox}.{index}"), headers, body);
+            self.in_time(sending).await?.map_err(|error| unsent(error.to_string()))?;
+        }
+        let (mut answers, mut left) = (vec![None; letters.len()], letters.len());
+        while left > 0 {
+            let answer =
+                self.in_time(answered.next()).await?.ok_or_else(|| unsent("the connection broke".to_owned()))?;
+            let index = answer.subject.rsplit('.').next().and_then(|index| index.parse::<usize>().ok());
+            // A plain subscriber of the subject may answer too.
+            let is_ours = answer.payload.starts_with(b"{\"")
+                && answer.payload.windows(6).any(|key| matches!(key, b"\"seq\":" | b"error\""));
+            match index.filter(|index| answers.get(*index) == Some(&None)) {
+                Some(index) if answer.status == Some(StatusCode::NO_RESPONDERS) => {
+                    let subject = words::excerpt(&letters[index].subject);
+                    return Err(Unknown::new(Cause::Unreadable, format!("nothing listens on {subject}")));
+                }
+                Some(index) if is_ours => (answers[index], left) = (Some(answer.payload), left - 1),
+                _ => {}
+            }
+        }
+        Ok(answers.into_iter().flatten().collect())
+    }
+
+    /// Waits for the server, for as long as it may take over a request.
+    pub async fn in_time<T>(&self, answer: impl Future<Output = T>) -> Result<T, Unknown> {
+        tokio::time::timeout(self.endpoint.timeout, answer)
+            .await
+            .map_err(|_| socket::silence(&self.endpoint, &self.host))
+    }
+
+    /// Ends when the server refuses a subject that `is_ours`, or the inbox for answers, from this call on.
+    fn refusal<F: Fn(&str) -> bool>(&self, is_ours: F) -> impl Future<Output = Unknown> + use<F> {
+        let (mut refusals, flaw) = (self.refusals.subscribe(), self.flaw.clone());
         async move {
             loop {
                 let need = match refusals.recv().await.as_deref().map(|text| (text, text.split('"').nth(1))) {
-                    Ok((_, Some(refused))) if refused == subject => format!("to publish to {subject}"),
-                    Ok((text, Some(inbox))) if text.contains("Subscription") && inbox.ends_with(".*") => {
+                    Ok((_, Some(subject))) if is_ours(subject) => format!("to publish to {subject}"),
+                    Ok((text, Some(inbox)))
+                        if text.contains("Subscription") && inbox.ends_with(".*") && !inbox.starts_with('$') =>
+                    {
                         let _ = flaw.set(());
                         "to subscribe to its answers under _INBOX, or under the inbox.prefix setting".to_owned()
                     }

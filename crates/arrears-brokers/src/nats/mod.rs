@@ -1,3 +1,4 @@
 //! NATS JetStream.
 
 pub mod client;
+pub(crate) mod ops;

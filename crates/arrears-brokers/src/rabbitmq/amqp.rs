@@ -61,8 +61,22 @@ impl Client {
         }
         let protocol = if self.endpoint.address.is_tls { "amqp/ssl" } else { "amqp" };
         let listeners = self.get::<Overview>("overview").await?.into_iter().flat_map(|overview| overview.listeners);
-        let port = listeners.filter(|listener| listener.protocol == protocol).map(|listener| listener.port).min();
-        port.ok_or_else(|| Unknown::new(Cause::Unreadable, "the broker names no AMQP port: add ?amqp=PORT to the URL"))
+        let listeners: Vec<_> = listeners.collect();
+        // Behind a proxy or in a container the ports differ from outside, and that one could be another broker's.
+        let is_direct = self
+            .endpoint
+            .address
+            .hosts
+            .iter()
+            .any(|host| listeners.iter().any(|listener| Some(listener.port) == self.ports(host).1));
+        let port = listeners
+            .iter()
+            .filter(|listener| is_direct && listener.protocol == protocol)
+            .map(|listener| listener.port)
+            .min();
+        port.ok_or_else(|| {
+            Unknown::new(Cause::Unreadable, "the broker's AMQP port is not known: add ?amqp=PORT to the URL")
+        })
     }
 
     fn unconnected(&self, site: &str, error: &lapin::Error) -> Unknown {

@@ -2,3 +2,4 @@
 
 pub mod amqp;
 pub mod client;
+pub(crate) mod ops;

@@ -1,3 +1,4 @@
 //! Redis Streams.
 
 pub mod client;
+pub(crate) mod ops;

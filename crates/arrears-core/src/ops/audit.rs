@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Journal;
+use super::{Hazard, Journal};
 use crate::lag::{Cause, Diagnosis, GroupDiagnosis, Partition};
 use crate::policy::{Policy, StartFrom, Terms};
 use crate::time::{MINUTE, Micros};
@@ -17,6 +17,16 @@ pub enum Check {
     SetAsideOverdue,
     /// Retention comes before a set-aside's deadline.
     SetAsideAfterRetention,
+    /// Records are given up after so many deliveries, and go nowhere.
+    DeliveryLimit,
+    /// A full queue drops its oldest records.
+    DropHead,
+    /// Records that wait too long are dropped.
+    RecordExpiry,
+    /// A queue is deleted with its records.
+    QueueExpiry,
+    /// The broker keeps records only in memory, or may evict them.
+    Volatile,
     /// A position can expire while its records are still there.
     PositionLifetime,
     /// A group has more members than it has partitions.
@@ -49,9 +59,11 @@ pub struct Audit {
     pub flaws: BTreeMap<Flaw, Vec<String>>,
     /// The groups that read each topic.
     pub streams: BTreeMap<String, Vec<String>>,
+    /// The topics of the policy's rules that match nothing here. That is no flaw, since they may be another cluster's.
+    pub unused_rules: Vec<String>,
 }
 
-fn flaw(check: Check, topic: Option<&str>, problem: impl Into<String>, fix: impl Into<String>) -> Flaw {
+pub(super) fn flaw(check: Check, topic: Option<&str>, problem: impl Into<String>, fix: impl Into<String>) -> Flaw {
     Flaw { check, is_unknown: false, topic: topic.map(str::to_owned), problem: problem.into(), fix: fix.into() }
 }
 
@@ -59,11 +71,14 @@ fn unknown(check: Check, topic: Option<&str>, problem: impl Into<String>, fix: &
     Flaw { is_unknown: true, ..flaw(check, topic, problem, fix) }
 }
 
+fn hidden(reason: &str) -> Flaw {
+    unknown(Check::Visibility, None, printable(reason), "Mend that, and check again.")
+}
+
 impl Audit {
     /// Audits the groups of `diagnosis`, whose snapshot was taken with lifetimes.
     pub fn new(diagnosis: &Diagnosis<'_>, policy: &Policy) -> Self {
         let mut audit = Self::default();
-        let hidden = |reason: &str| unknown(Check::Visibility, None, printable(reason), "Mend that, and check again.");
         audit.flaws.extend(diagnosis.snapshot.blind_spots.iter().map(|spot| (hidden(&spot.reason), Vec::new())));
         for group in &diagnosis.groups {
             let (name, cursors) = (&group.reading.group.name, &group.reading.group.cursors);
@@ -81,7 +96,12 @@ impl Audit {
                     .max_by_key(|partition| partition.retention.is_some());
                 let Some(partition) = partition else { continue };
                 let terms = policy.terms(&partition.topic, name);
-                audit.add(name, lifetime(partition, diagnosis.snapshot.position_lifetime, &terms));
+                // Where each record is acknowledged, the group's own settings say how long it lasts.
+                let is_positioned = cursors.iter().all(|cursor| cursor.tally.is_none());
+                audit.add(
+                    name,
+                    lifetime(partition, diagnosis.snapshot.position_lifetime, &terms).filter(|_| is_positioned),
+                );
                 audit.add(name, unclassified(&partition.topic, &terms));
                 audit.streams.entry(partition.topic.to_string()).or_default().push(name.to_string());
             }
@@ -127,6 +147,28 @@ impl Audit {
         }
     }
 
+    /// Each topic with each of its groups.
+    pub fn readers(&self) -> Vec<(String, String)> {
+        self.streams
+            .iter()
+            .flat_map(|(topic, groups)| groups.iter().map(|group| (topic.clone(), group.clone())))
+            .collect()
+    }
+
+    /// Adds the settings that throw records away, unless the policy tolerates any loss there, or why they are hidden.
+    pub fn add_hazards(&mut self, hazards: Result<Vec<Hazard>, String>, policy: &Policy) {
+        match hazards {
+            Ok(hazards) => {
+                hazards.iter().for_each(|hazard| {
+                    self.add(&hazard.group, hazard.flaw(&policy.terms(&hazard.topic, &hazard.group)))
+                });
+            }
+            Err(reason) => {
+                _ = self.flaws.insert(hidden(&format!("The broker's settings are hidden: {reason}.")), Vec::new())
+            }
+        }
+    }
+
     fn add(&mut self, group: &str, flaws: impl IntoIterator<Item = Flaw>) {
         flaws.into_iter().for_each(|flaw| self.flaws.entry(flaw).or_default().push(group.to_owned()));
     }
@@ -153,7 +195,7 @@ fn lifetime(partition: &Partition, brokers: Option<Micros>, terms: &Terms) -> Op
     let outage = terms.outage.map_or(0, |outage| outage.0);
     let needed = retention.time.unwrap_or(0).saturating_add(outage);
     let kept = format!("A position is kept for {}", duration(lifetime));
-    if lifetime < needed {
+    if let Some(shortfall) = shortfall(lifetime, retention.time, outage) {
         let raise = match &terms.position_store {
             Some(store) => format!("Have {} keep positions for at least {}", printable(&store.owner), duration(needed)),
             None => format!(
@@ -161,18 +203,23 @@ fn lifetime(partition: &Partition, brokers: Option<Micros>, terms: &Terms) -> Op
                 (needed - 1) / MINUTE + 1
             ),
         };
-        let parts = [
-            retention.time.map(|time| format!("the {} of retention", duration(time))),
-            (outage > 0).then(|| format!("the outage of {} to survive", duration(outage))),
-        ];
-        let parts: Vec<_> = parts.into_iter().flatten().collect();
-        return Some(flaw(check, topic, format!("{kept}, which is less than {}.", parts.join(" plus ")), raise + "."));
+        return Some(flaw(check, topic, format!("{kept}, which is less than {shortfall}."), raise + "."));
     }
     // No lifetime outlasts records that never age out, so there the start-from rule must be one that skips nothing.
     (retention.time.is_none() && !matches!(terms.start_from, Some(StartFrom::Earliest | StartFrom::Fail))).then(|| {
         let fix = "Have the reader start from the earliest record, or fail, when it has no position, and record that as start_from in the policy.";
         flaw(check, topic, format!("{kept}, and records have no age limit, so a reader that returns later may skip them."), fix)
     })
+}
+
+/// What a position's `lifetime` should be at least, in words, if it is less.
+pub(super) fn shortfall(lifetime: Micros, retention: Option<Micros>, outage: Micros) -> Option<String> {
+    let parts = [
+        retention.map(|time| format!("the {} of retention", duration(time))),
+        (outage > 0).then(|| format!("the outage of {} to survive", duration(outage))),
+    ];
+    let parts: Vec<_> = parts.into_iter().flatten().collect();
+    (lifetime < retention.unwrap_or(0).saturating_add(outage)).then(|| parts.join(" plus "))
 }
 
 /// A position is about to expire in the last quarter of its lifetime.
@@ -191,7 +238,7 @@ fn expiring(group: &GroupDiagnosis<'_>, brokers: Option<Micros>, policy: &Policy
 }
 
 fn idle_members(group: &GroupDiagnosis<'_>) -> Option<Flaw> {
-    let capacity = group.capacity.as_ref()?;
+    let capacity = group.capacity.as_ref().filter(|_| !group.reading.group.is_tallied())?;
     // Members that hold only topics that were not selected are at work.
     let ceiling = capacity.ceiling.filter(|ceiling| capacity.members > *ceiling && capacity.idle > 0)?;
     let problem = format!("It has {} members, and its partitions give work to at most {ceiling}.", capacity.members);

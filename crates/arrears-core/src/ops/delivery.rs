@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Place, Plan, Refusal, TopicFacts, refuse};
+use super::{Cost, Kind, Place, Plan, Refusal, TopicFacts, refuse};
 use crate::lag::{Cause, Snapshot};
 use crate::policy::Policy;
-use crate::words::{duration, printable};
+use crate::words::{count, counted, duration, printable};
 
 /// Records to publish.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,7 +45,7 @@ pub struct Receiver {
 }
 
 /// What it takes to find out, after a crash, how far publishing got.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Publication {
     /// The identity that the broker gave the writer, and stores with its records.
     pub writer: i64,
@@ -62,39 +62,45 @@ impl Delivery {
         skipping.map(|step| to_topic.unwrap_or(&step.place.topic)).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
-    /// Routes the records skipped by `source`. `topics` and `readers` describe [`Delivery::topics`].
+    /// Routes the records skipped by `source`. `topics` describes [`Delivery::topics`], and so does `readers`
+    /// where the broker does not list the groups of a topic.
     pub fn new(
         source: &Plan,
         cost: Cost,
         to_topic: Option<&str>,
         topics: &BTreeMap<String, TopicFacts>,
-        readers: &Snapshot,
+        readers: Option<&Snapshot>,
         policy: &Policy,
     ) -> Result<Self, Refusal> {
         let mut delivery = Self { cost, routes: Vec::new(), receivers: Vec::new(), notes: Vec::new() };
         for from in source.steps.iter().filter(|step| step.skips()).map(|step| step.place.clone()) {
-            let topic = to_topic.unwrap_or(&from.topic).to_owned();
-            let partitions = topics.get(&topic).map_or(0, |facts| facts.logs.len() as i32);
+            let topic = to_topic.unwrap_or(&from.topic);
+            let partitions = topics.get(topic).map_or(0, |facts| facts.logs.len() as i32);
             let Some(partition) = from.partition.checked_rem(partitions) else {
-                refuse!("there is no topic '{}'. Create it first", printable(&topic));
+                refuse!("there is no topic '{}'. Create it first", printable(topic));
             };
-            delivery.routes.push(Route { from, to: Place { topic, partition } });
+            delivery.routes.push(Route { to: source.numbering.place(topic, partition), from });
         }
         for (topic, facts) in topics {
             let is_origin = delivery.routes.iter().any(|route| route.from.topic == *topic);
             delivery.check_settings(topic, facts, is_origin, readers)?;
             let first = delivery.receivers.len();
-            delivery.receivers.extend(receivers(topic, is_origin, &source.request.group, readers, policy));
-            if is_origin && matches!(source.request.kind, super::Kind::SetAside { .. } | super::Kind::Discard) {
+            delivery.receivers.extend(receivers(topic, facts, is_origin.then_some(source), readers, policy));
+            if is_origin && matches!(source.request.kind, Kind::SetAside { .. } | Kind::Discard) {
                 delivery
                     .notes
                     .push("The record that blocked the group is among them. Fix its handler first.".to_owned());
             }
             if is_origin {
                 let groups = delivery.receivers[first..].iter().map(|receiver| receiver.group.as_str());
-                delivery.notes.extend(order(topic, groups.chain([source.request.group.as_str()]), policy)?);
+                delivery.notes.extend(order(
+                    topic,
+                    groups.chain([source.request.group.as_str()]).filter(|group| !group.is_empty()),
+                    policy,
+                )?);
             }
         }
+        let Some(readers) = readers else { return Ok(delivery) };
         let hidden = readers.groups.iter().filter_map(|group| group.cursors.as_ref().err());
         if let Some(unknown) =
             hidden.filter(|unknown| unknown.cause != Cause::NoPosition).chain(&readers.blind_spots).next()
@@ -102,6 +108,23 @@ impl Delivery {
             delivery.notes.push(format!("More groups may receive them: {}.", printable(&unknown.reason)));
         }
         Ok(delivery)
+    }
+
+    /// Refuses to publish more than the destinations have room for. `delivered` records are there already.
+    pub fn require_room(&self, topics: &BTreeMap<String, TopicFacts>, delivered: u64) -> Result<(), Refusal> {
+        let needed = self.cost.records.saturating_sub(delivered);
+        for (topic, room) in topics.iter().filter_map(|(topic, facts)| Some((topic, facts.settings?.room?))) {
+            if room < needed {
+                refuse!(
+                    "'{}' has room for {} of these {}. Past its limit the broker refuses records or drops unread ones. \
+                     Let it drain, raise the limit, or give a --to-topic",
+                    printable(topic),
+                    count(room),
+                    counted(needed, "record")
+                );
+            }
+        }
+        Ok(())
     }
 
     /// Refuses to publish other records than `reviewed` lists, or to anybody else.
@@ -127,7 +150,7 @@ impl Delivery {
         topic: &str,
         facts: &TopicFacts,
         is_origin: bool,
-        now: &Snapshot,
+        now: Option<&Snapshot>,
     ) -> Result<(), Refusal> {
         let name = printable(topic);
         let settings = match facts.settings {
@@ -145,7 +168,7 @@ impl Delivery {
                 return Ok(());
             }
         };
-        let age = self.cost.stamps.map(|(oldest, _)| now.taken_at.saturating_sub(oldest));
+        let age = self.cost.stamps.zip(now).map(|((oldest, _), now)| now.taken_at.saturating_sub(oldest));
         if settings.restamps {
             self.notes.push(format!("{name} replaces timestamps with the broker's own."));
         } else if let Some(retention) = settings.retention.filter(|retention| age > Some(*retention)) {
@@ -159,18 +182,29 @@ impl Delivery {
     }
 }
 
-fn receivers(topic: &str, is_origin: bool, skipper: &str, readers: &Snapshot, policy: &Policy) -> Vec<Receiver> {
+/// `origin` is the plan that skipped the records, if they come from this very topic.
+fn receivers(
+    topic: &str,
+    facts: &TopicFacts,
+    origin: Option<&Plan>,
+    readers: Option<&Snapshot>,
+    policy: &Policy,
+) -> Vec<Receiver> {
     let reading = readers
-        .groups
-        .iter()
+        .into_iter()
+        .flat_map(|readers| &readers.groups)
         .filter(|group| group.cursors.iter().flatten().any(|cursor| *cursor.partition.topic == *topic));
+    let is_repeat = |group: &str, origin: &Plan| match origin.request.kind {
+        Kind::Purge => origin.handed.iter().any(|handed| handed == group),
+        _ => group != origin.request.group,
+    };
     let receiver = |group: &str| Receiver {
         group: group.to_owned(),
         topic: topic.to_owned(),
-        is_repeat: is_origin && group != skipper,
+        is_repeat: origin.is_some_and(|origin| is_repeat(group, origin)),
         effects: policy.terms(topic, group).outside_effects.unwrap_or_default(),
     };
-    reading.map(|group| receiver(&group.name)).collect()
+    reading.map(|group| &*group.name).chain(facts.readers.keys().map(String::as_str)).map(receiver).collect()
 }
 
 /// Records that return to their own topic come after newer ones. A recorded no forbids that, and silence is pointed out.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{GroupFacts, Keeping, Place, Plan, Refusal, Scene, Step, refuse};
+use super::{GroupFacts, Keeping, Numbering, Place, Plan, Refusal, Scene, Step, refuse};
 use crate::time::{MINUTE, Micros, SECOND};
 use crate::words::{counted, duration, printable};
 
@@ -54,25 +54,34 @@ pub fn require_room(plan: &Plan, free_bytes: u64) -> Result<(), Refusal> {
 pub struct Watch {
     first: GroupFacts,
     length: Micros,
+    numbering: Numbering,
 }
 
 impl Watch {
     /// Starts with `first`, and lasts `length` or [`LEAST_WATCH`], whichever is longer.
-    pub fn new(first: &GroupFacts, length: Micros) -> Self {
-        Self { first: first.clone(), length: length.max(LEAST_WATCH) }
+    pub fn new(first: &GroupFacts, length: Micros, numbering: Numbering) -> Self {
+        Self { first: first.clone(), length: length.max(LEAST_WATCH), numbering }
     }
 
     /// How much longer the group must stand still, unless it has not.
     pub fn remaining(&self, now: &GroupFacts) -> Result<Micros, Refusal> {
         require_stopped(&self.first).and(require_stopped(now))?;
         let (before, after) = (&self.first.positions, &now.positions);
+        if !self.numbering.is_partitioned() && (before != after || self.first.deliveries != now.deliveries) {
+            refuse!(
+                "group '{}' has taken or acknowledged records within {}, so a reader is still running. Stop it, or add \
+                 --wait-for-stop",
+                printable(&now.name),
+                duration(now.at - self.first.at)
+            );
+        }
         if let Some(place) = after.keys().chain(before.keys()).find(|place| before.get(place) != after.get(place)) {
             refuse!(
                 "group '{}' has no members, but its position in {place} moved from {} to {} within {}. A reader that \
                  assigns itself partitions, as Flink does, is still running. Stop it, or add --wait-for-stop",
                 printable(&now.name),
-                spelled(before.get(place).copied()),
-                spelled(after.get(place).copied()),
+                self.numbering.spell_position(before.get(place).copied()),
+                self.numbering.spell_position(after.get(place).copied()),
                 duration(now.at - self.first.at)
             );
         }
@@ -81,6 +90,9 @@ impl Watch {
 
     /// What it cannot rule out.
     pub fn limits(&self) -> String {
+        if !self.numbering.is_partitioned() {
+            return format!("The group must take no record for {} before it is moved.", duration(self.length));
+        }
         format!(
             "The group has no members, and its position must stand still for {} before it is moved. That cannot rule \
              out a reader that assigns itself partitions and is stuck or commits less often (--watch lengthens the \
@@ -95,22 +107,35 @@ impl Watch {
         if self.remaining(&scene.group)? > 0 || plan.request.group != scene.group.name {
             refuse!("the group has not been watched for {}", duration(self.length));
         }
-        if plan.keeping == Keeping::Capture && !is_captured {
-            refuse!("the records to be skipped have not been captured");
-        }
-        plan.require_current(scene, true)?;
-        Ok(Cleared(plan))
+        plan.clear(scene, is_captured)
     }
 }
 
-fn spelled(position: Option<i64>) -> String {
-    position.map_or_else(|| "none".to_owned(), |offset| offset.to_string())
-}
-
 impl Plan {
-    /// Refuses another cluster than the one that this was planned on.
-    pub fn require_cluster(&self, cluster: Option<&str>) -> Result<(), Refusal> {
-        if self.cluster.as_deref() != cluster {
+    /// Lets a removal through, which needs no watch, since it writes no position that a reader could overwrite.
+    /// One that [consumes](Plan::consumes) must capture as it goes.
+    pub fn clear_removal(&self, scene: &Scene, is_captured: bool) -> Result<Cleared<'_>, Refusal> {
+        if !self.removes() {
+            refuse!("the group has not been watched");
+        }
+        self.clear(scene, is_captured || self.consumes())
+    }
+
+    fn clear(&self, scene: &Scene, is_captured: bool) -> Result<Cleared<'_>, Refusal> {
+        if self.keeping == Keeping::Capture && !is_captured {
+            refuse!("the records to be skipped have not been captured");
+        }
+        self.require_current(scene, true)?;
+        Ok(Cleared(self))
+    }
+
+    /// Refuses another cluster than the one that this was planned on. A queue broker has no lasting id, and goes by
+    /// its address, which the user may have reason to change.
+    pub fn require_cluster(&self, cluster: Option<&str>, numbering: Numbering) -> Result<(), Refusal> {
+        if self.numbering != numbering {
+            refuse!("this is another kind of broker than {}, which the plan was for", printable(&self.broker));
+        }
+        if numbering.is_partitioned() && self.cluster.as_deref() != cluster {
             let name = |id: Option<&str>| printable(id.unwrap_or("unnamed"));
             refuse!(
                 "this is cluster {}, and the plan was for cluster {}",
@@ -124,17 +149,22 @@ impl Plan {
     /// Refuses if a position, a topic or the cluster is no longer what was planned on, or a target is out of range.
     /// An operation that `is_under_way` may have moved some positions already.
     pub fn require_current(&self, scene: &Scene, is_under_way: bool) -> Result<(), Refusal> {
-        self.require_cluster(scene.cluster.as_deref())?;
+        self.require_cluster(scene.cluster.as_deref(), scene.numbering)?;
         for Step { place, topic_id, from, to, .. } in &self.steps {
             let now = scene.position(place);
-            if scene.topic(&place.topic)?.id != *topic_id {
+            // A stream only ever grows at its end.
+            let has_shrunk = self.removes() && !self.consumes() && scene.log(place)?.end < *to;
+            if scene.topic(&place.topic)?.id != *topic_id || has_shrunk {
                 refuse!("topic '{}' has been deleted and made again since the plan was made", printable(&place.topic));
+            }
+            if self.removes() {
+                continue;
             }
             if now != *from && !(is_under_way && now == Some(*to)) {
                 refuse!(
                     "the position in {place} has changed since the plan was made, from {} to {}. Plan again",
-                    spelled(*from),
-                    spelled(now)
+                    self.numbering.spell_position(*from),
+                    self.numbering.spell_position(now)
                 );
             }
             Step::new(scene, place.clone(), *to)?;
@@ -143,7 +173,7 @@ impl Plan {
     }
 }
 
-/// A plan that has passed every guard. Only [`Watch::clear`] makes one.
+/// A plan that has passed every guard. Only [`Watch::clear`] and [`Plan::clear_removal`] make one.
 #[derive(Debug)]
 pub struct Cleared<'a>(&'a Plan);
 
@@ -153,7 +183,12 @@ impl Cleared<'_> {
         &self.0.request.group
     }
 
-    /// The positions to write.
+    /// The plan.
+    pub fn plan(&self) -> &Plan {
+        self.0
+    }
+
+    /// The positions to write, or the records to remove.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
         self.0.steps.iter().filter(|step| step.moves())
     }
@@ -170,9 +205,11 @@ pub struct Overwrite {
     pub found: Option<i64>,
 }
 
-impl std::fmt::Display for Overwrite {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(formatter, "{} was set to {} and read back as {}", self.place, self.written, spelled(self.found))
+impl Overwrite {
+    /// What happened, for a person.
+    pub fn describe(&self, numbering: Numbering) -> String {
+        let (written, found) = (numbering.spell(self.written), numbering.spell_position(self.found));
+        format!("{} was set to {written} and read back as {found}", self.place)
     }
 }
 
@@ -180,7 +217,7 @@ impl std::fmt::Display for Overwrite {
 pub fn overwrites(plan: &Plan, now: &GroupFacts) -> Vec<Overwrite> {
     let check = |step: &Step| {
         let found = now.positions.get(&step.place).copied();
-        let has_read_on = !now.is_empty && found > Some(step.to);
+        let has_read_on = (!now.is_empty || !plan.numbering.is_partitioned()) && found > Some(step.to);
         (found != Some(step.to) && !has_read_on).then(|| Overwrite {
             place: step.place.clone(),
             written: step.to,

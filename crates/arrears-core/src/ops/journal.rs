@@ -24,13 +24,15 @@ pub struct Entry {
 pub enum Event {
     /// The plan was agreed and the group has stood still.
     Begun(Box<Plan>),
-    /// The capture is on disk, and holds this.
+    /// The capture is on disk, and holds this. One that grows as a queue is emptied is reported at each step.
     Captured(Cost),
     /// Records are about to be published.
     Publishing(Publication),
+    /// The broker has acknowledged so many of them. It is written where the broker cannot be asked afterwards.
+    Delivered(u64),
     /// The broker has acknowledged them all.
     Published,
-    /// Positions are about to be written.
+    /// Positions are about to be written, or records removed.
     Moving,
     /// Another run has taken it up.
     Resumed,
@@ -65,7 +67,7 @@ pub enum Stage {
     Publishing,
     /// All have been.
     Published,
-    /// Positions may have moved.
+    /// Positions may have moved, or records have been removed.
     Moving,
 }
 
@@ -97,6 +99,8 @@ pub struct Operation {
     pub captured: Option<Cost>,
     /// How its records are being published.
     pub publication: Option<Publication>,
+    /// How many of them are known to be stored.
+    pub delivered: u64,
     /// Why its last run gave up, if it could still say.
     pub failure: Option<String>,
     /// How it ended.
@@ -118,7 +122,10 @@ impl Operation {
     pub fn fate(&self, group: &GroupFacts) -> Fate {
         let now = |step: &Step| group.positions.get(&step.place).copied();
         let has_landed = |step: &Step| self.stage == Stage::Moving && now(step) == Some(step.to);
-        if self.plan.steps.iter().filter(|step| step.moves()).all(has_landed) {
+        if self.plan.removes() {
+            // Nothing shows, and removing the same records again does no harm.
+            Fate::Pending
+        } else if self.plan.steps.iter().filter(|step| step.moves()).all(has_landed) {
             Fate::Landed
         } else if self.plan.steps.iter().all(|step| has_landed(step) || now(step) == step.from) {
             Fate::Pending
@@ -129,7 +136,8 @@ impl Operation {
 
     /// How to end it when another operation takes its place.
     pub fn settlement(&self, group: &GroupFacts) -> Ending {
-        let is_untouched = self.plan.steps.iter().all(|step| group.positions.get(&step.place).copied() == step.from);
+        let is_untouched = !self.plan.removes()
+            && self.plan.steps.iter().all(|step| group.positions.get(&step.place).copied() == step.from);
         match self.fate(group) {
             Fate::Landed => Ending::Done,
             _ if self.stage < Stage::Moving || is_untouched => Ending::Abandoned,
@@ -160,6 +168,7 @@ impl Journal {
                 stage: Stage::Begun,
                 captured,
                 publication,
+                delivered: 0,
                 failure,
                 ending,
             };
@@ -170,7 +179,10 @@ impl Journal {
             self.operations.get_mut((number as usize).wrapping_sub(1)).ok_or("its operation never began")?;
         operation.failure = None;
         match event {
-            Event::Captured(cost) => (operation.stage, operation.captured) = (Stage::Captured, Some(cost)),
+            Event::Captured(cost) => {
+                (operation.stage, operation.captured) = (operation.stage.max(Stage::Captured), Some(cost))
+            }
+            Event::Delivered(records) => operation.delivered = records,
             Event::Publishing(how) => (operation.stage, operation.publication) = (Stage::Publishing, Some(how)),
             Event::Published => operation.stage = Stage::Published,
             Event::Moving => operation.stage = Stage::Moving,
@@ -216,6 +228,15 @@ impl Journal {
                 refuse!("operation {} published records, and nothing can take those back", operation.number)
             }
             _ if !operation.may_have_moved() => refuse!("operation {} moved no position", operation.number),
+            _ if operation.plan.removes() => refuse!(
+                "operation {0} took records away, and the broker offers no way back. {1}",
+                operation.number,
+                match operation.captured {
+                    Some(_) =>
+                        format!("They were captured, so `arrears restore {}` can publish them again", operation.number),
+                    None => "They were not captured".to_owned(),
+                }
+            ),
             _ => Ok(operation),
         }
     }
@@ -230,12 +251,28 @@ impl Journal {
         }
     }
 
-    /// The interrupted operation on this group's positions, if there is one.
-    pub fn unfinished_move(&self, cluster: Option<&str>, group: &str) -> Option<&Operation> {
+    /// The interrupted removal that `request` asks for again.
+    pub fn unfinished_removal(&self, cluster: Option<&str>, request: &Request) -> Option<&Operation> {
+        self.operations.iter().rfind(|operation| {
+            operation.is_unfinished()
+                && operation.plan.cluster.as_deref() == cluster
+                && operation.plan.request.asks_the_same(request)
+        })
+    }
+
+    /// Whether any restore of what `operation` captured has begun.
+    pub fn is_being_restored(&self, operation: &Operation) -> bool {
+        self.operations.iter().any(|later| later.plan.request.kind == Kind::Restore(operation.number))
+    }
+
+    /// The interrupted operation on this group's positions, if there is one. `topic` is given where a group has but one.
+    pub fn unfinished_move(&self, cluster: Option<&str>, group: &str, topic: Option<&str>) -> Option<&Operation> {
         self.operations.iter().rfind(|operation| {
             let plan = &operation.plan;
             operation.is_unfinished()
                 && !plan.steps.is_empty()
+                && !plan.removes()
+                && topic.is_none_or(|topic| plan.topics() == [topic])
                 && plan.cluster.as_deref() == cluster
                 && plan.request.group == group
         })

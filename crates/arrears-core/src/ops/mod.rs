@@ -7,8 +7,10 @@ mod audit;
 mod cost;
 mod delivery;
 mod guards;
+mod hazards;
 mod journal;
 mod notes;
+mod numbering;
 mod plan;
 mod scene;
 mod targets;
@@ -21,10 +23,12 @@ pub use delivery::{Delivery, Publication, Receiver, Route};
 pub use guards::{
     Cleared, LEAST_WATCH, Overwrite, READ_BACK, Watch, overwrites, require_room, require_stopped, watch_length,
 };
+pub use hazards::{Hazard, Peril};
 pub use journal::{Ending, Entry, Event, Fate, Journal, Operation, Stage};
+pub use numbering::{Id, Numbering};
 pub use plan::{Keeping, Kind, Plan, Request, Step};
 pub use scene::{GroupFacts, Place, Scene, Settings, TopicFacts};
-pub use targets::{Scope, Target, default_deadline, reverse, step_past};
+pub use targets::{Scope, Target, default_deadline, reverse, step_past, step_removing};
 
 /// Why an operation may not go ahead. It says what to do instead.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -1,7 +1,7 @@
 //! What a plan must say besides its figures.
 
 use super::plan::by_topic;
-use super::{Kind, Request, Scene, Step};
+use super::{Kind, Numbering, Request, Scene, Step};
 use crate::policy::{Policy, Terms};
 use crate::words::{counted, instant, printable};
 
@@ -10,8 +10,9 @@ pub(super) fn of_move(request: &Request, steps: &[Step], scene: &Scene, policy: 
     for (topic, steps) in by_topic(steps.iter().filter(|step| step.moves())) {
         let (terms, name) = (policy.terms(topic, &request.group), printable(topic));
         notes.extend(unplaced(&name, &steps, &terms));
-        notes.extend(already_lost(&name, &steps));
-        if let (Some(loss), true) = (terms.tolerable_loss, steps.iter().any(|step| step.skips())) {
+        notes.extend(already_lost(&name, &steps).filter(|_| scene.numbering != Numbering::Ids));
+        let is_waivable = !scene.numbering.removes(&request.kind) && steps.iter().any(|step| step.skips());
+        if let (Some(loss), true) = (terms.tolerable_loss, is_waivable) {
             notes.push(format!("The policy tolerates {loss} on {name}."));
         }
         if let Some(owner) = &terms.owner {
@@ -31,6 +32,7 @@ pub(super) fn of_move(request: &Request, steps: &[Step], scene: &Scene, policy: 
         }
     }
     if let (Kind::SetAside { deadline, .. }, [step]) = (&request.kind, steps)
+        && scene.numbering.is_partitioned()
         && let Some(gone) = super::targets::retained_until(scene, step).filter(|gone| gone < deadline)
     {
         notes.push(format!(

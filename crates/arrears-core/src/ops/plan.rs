@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, Delivery, Place, Refusal, Scene, notes, refuse};
+use super::{Cost, Delivery, Numbering, Place, Refusal, Scene, notes, refuse};
 use crate::policy::Policy;
 use crate::time::Micros;
 
@@ -14,7 +14,7 @@ use crate::time::Micros;
 pub struct Request {
     /// Which operation.
     pub kind: Kind,
-    /// The group whose position moves or, for a restore, once moved.
+    /// The group whose position moves or, for a restore, once moved. A purge has none, and leaves it empty.
     pub group: String,
     /// The flags that say what to do. A run with the same ones finishes this operation if it was interrupted.
     pub wording: String,
@@ -51,6 +51,8 @@ pub enum Kind {
     },
     /// Steps past a record, with no return planned.
     Discard,
+    /// Removes records for every reader.
+    Purge,
     /// Reverses the operation with this number.
     Undo(u64),
     /// Publishes what the operation with this number captured.
@@ -64,13 +66,14 @@ impl Kind {
             Self::Move => "move",
             Self::SetAside { .. } => "set-aside",
             Self::Discard => "discard",
+            Self::Purge => "purge",
             Self::Undo(_) => "undo",
             Self::Restore(_) => "restore",
         }
     }
 }
 
-/// One position's move.
+/// One position's move, or one stretch of records to remove.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     /// The partition.
@@ -91,8 +94,16 @@ impl Step {
     /// A step to `to`, which must be in range. Its cost is still to be measured.
     pub fn new(scene: &Scene, place: Place, to: i64) -> Result<Self, Refusal> {
         let (log, from) = (scene.log(&place)?, scene.position(&place));
+        let (noun, [target, start, end]) =
+            (scene.numbering.noun(), [to, log.start, log.end].map(|offset| scene.numbering.spell(offset)));
+        if scene.numbering == Numbering::Ids && to > log.end {
+            refuse!(
+                "that id is in the future: {place} ends at {end}. The broker would accept it, and then deliver none of \
+                 the records that arrive before it. To skip everything, give --to latest"
+            );
+        }
         if !(log.start..=log.end).contains(&to) {
-            refuse!("offset {to} is out of range: a position in {place} must be from {} to {}", log.start, log.end);
+            refuse!("{noun} {target} is out of range: a position in {place} must be from {start} to {end}");
         }
         let here = from.map_or(log.start, |from| from.clamp(log.start, log.end));
         if to > here.max(log.stable) {
@@ -160,6 +171,15 @@ pub struct Plan {
     pub effects: Vec<String>,
     /// What else the user must know before agreeing.
     pub notes: Vec<String>,
+    /// How the broker numbers records.
+    #[serde(default, skip_serializing_if = "Numbering::is_partitioned")]
+    pub numbering: Numbering,
+    /// The groups that had been handed some of the records that a purge removes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub handed: Vec<String>,
+    /// The group's settings, where moving it means deleting it and making it again from these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
 }
 
 impl Plan {
@@ -181,9 +201,16 @@ impl Plan {
             .collect();
         effects.sort();
         effects.dedup();
+        let handed = steps.iter().filter(|_| request.kind == Kind::Purge).flat_map(|step| {
+            let readers = scene.topics.get(&step.place.topic).into_iter().flat_map(|topic| &topic.readers);
+            readers.filter(|(_, next)| **next > step.crossed.start).map(|(group, _)| group.clone())
+        });
         Ok(Self {
             broker: broker.to_owned(),
             cluster: scene.cluster.clone(),
+            numbering: scene.numbering,
+            handed: handed.collect(),
+            definition: scene.group.definition.clone().filter(|_| !scene.numbering.removes(&request.kind)),
             keeping: keeping(&request, &steps, policy),
             notes: notes::of_move(&request, &steps, scene, policy),
             request,
@@ -194,10 +221,19 @@ impl Plan {
     }
 
     /// The plan that publishes again what `source` captured.
-    pub fn restoring(source: &Self, broker: &str, request: Request, delivery: Delivery) -> Self {
+    pub fn restoring(
+        source: &Self,
+        broker: &str,
+        cluster: Option<String>,
+        request: Request,
+        delivery: Delivery,
+    ) -> Self {
         Self {
             broker: broker.to_owned(),
-            cluster: source.cluster.clone(),
+            cluster,
+            numbering: source.numbering,
+            handed: Vec::new(),
+            definition: None,
             request,
             steps: Vec::new(),
             keeping: Keeping::Needless,
@@ -205,6 +241,16 @@ impl Plan {
             effects: Vec::new(),
             notes: Vec::new(),
         }
+    }
+
+    /// Whether it takes records away, rather than moves a position past them.
+    pub fn removes(&self) -> bool {
+        self.numbering.removes(&self.request.kind)
+    }
+
+    /// Whether it can read records only by taking them, so that its capture grows as they go.
+    pub fn consumes(&self) -> bool {
+        self.removes() && self.numbering == Numbering::Turns
     }
 
     /// The records that will never be processed.

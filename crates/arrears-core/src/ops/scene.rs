@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Refusal, refuse};
+use super::{Numbering, Refusal, refuse};
 use crate::lag::{Log, Unknown};
 use crate::time::Micros;
 use crate::words::printable;
@@ -15,13 +15,26 @@ use crate::words::printable;
 pub struct Place {
     /// The topic's name.
     pub topic: String,
-    /// The partition's number.
+    /// The partition's number, or [`Place::WHOLE`].
     pub partition: i32,
+}
+
+impl Place {
+    /// What stands for the partition of a queue or stream, which has none.
+    pub const WHOLE: i32 = -1;
+
+    /// The partition's number, where a whole queue or stream counts as the first.
+    pub fn index(&self) -> usize {
+        usize::try_from(self.partition).unwrap_or(0)
+    }
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", printable(&self.topic), self.partition)
+        match self.partition {
+            Self::WHOLE => formatter.write_str(&printable(&self.topic)),
+            partition => write!(formatter, "{}:{partition}", printable(&self.topic)),
+        }
     }
 }
 
@@ -38,6 +51,14 @@ pub struct GroupFacts {
     pub is_empty: bool,
     /// Every position that it has stored.
     pub positions: BTreeMap<Place, i64>,
+    /// A count that rises with each delivery, where a reader can take records without moving the position.
+    pub deliveries: u64,
+    /// Whether it is handed only some of a stream's records.
+    pub is_filtered: bool,
+    /// Whether it may have acknowledged records beyond its position.
+    pub may_be_ahead: bool,
+    /// Its settings in the broker's own form, where moving it means making it again.
+    pub definition: Option<String>,
 }
 
 /// A topic that exists.
@@ -49,6 +70,8 @@ pub struct TopicFacts {
     pub logs: Vec<Result<Log, Unknown>>,
     /// `None` when the broker does not show them.
     pub settings: Option<Settings>,
+    /// Where the broker lists the groups of a topic: each, with the first offset that it has not been handed.
+    pub readers: BTreeMap<String, i64>,
 }
 
 /// What a topic does with records.
@@ -62,6 +85,8 @@ pub struct Settings {
     pub restamps: bool,
     /// The most that it takes in one write.
     pub largest_write: Option<usize>,
+    /// How many more records it takes before it refuses them or drops unread ones, if there is such a limit.
+    pub room: Option<u64>,
 }
 
 /// A group, and the topics that an operation touches. The topics were read after the group.
@@ -69,7 +94,9 @@ pub struct Settings {
 pub struct Scene {
     /// The cluster's id, where it has one.
     pub cluster: Option<String>,
-    /// The group.
+    /// How the broker numbers records.
+    pub numbering: Numbering,
+    /// The group, which for a purge is nameless.
     pub group: GroupFacts,
     /// The topics by name.
     pub topics: BTreeMap<String, TopicFacts>,
@@ -83,7 +110,9 @@ impl Scene {
     /// The extent of a partition.
     pub fn log(&self, place: &Place) -> Result<Log, Refusal> {
         let logs = &self.topic(&place.topic)?.logs;
-        match usize::try_from(place.partition).ok().and_then(|index| logs.get(index)) {
+        let is_whole = place.partition == Place::WHOLE;
+        let is_sound = if self.numbering.is_partitioned() { place.partition >= 0 } else { is_whole };
+        match logs.get(place.index()).filter(|_| is_sound) {
             Some(Ok(log)) => Ok(*log),
             Some(Err(unknown)) => refuse!("{place} cannot be read: {unknown}"),
             None => refuse!("there is no {place}: the topic's last partition is {}", logs.len().saturating_sub(1)),

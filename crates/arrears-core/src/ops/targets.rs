@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
-use super::{Operation, Place, Refusal, Scene, Step, refuse};
+use super::{Cost, Kind, Numbering, Operation, Place, Refusal, Scene, Step, refuse};
 use crate::policy::DEFAULT_SET_ASIDE_FOR;
 use crate::time::Micros;
 use crate::words::{counted, printable};
@@ -42,7 +42,7 @@ impl Scope {
     /// The partitions that it names.
     pub fn places(&self, scene: &Scene) -> Result<Vec<Place>, Refusal> {
         let all = (0..scene.topic(&self.topic)?.logs.len() as i32).collect();
-        let place = |&partition| Place { topic: self.topic.clone(), partition };
+        let place = |&partition| scene.numbering.place(&self.topic, partition);
         Ok(self.partitions.as_ref().unwrap_or(&all).iter().map(place).collect())
     }
 }
@@ -70,8 +70,13 @@ impl Target {
             (Self::Earliest, _) => log.start,
             // A reader of uncommitted records may be past the stable offset, and must not be sent back.
             (Self::Latest, _) => position.map_or(log.stable, |position| position.clamp(log.stable, log.end)),
+            // An id need not be a record's. It means the first record from there on.
+            (Self::Offset(id), _) if scene.numbering == Numbering::Ids => id.max(log.start),
             (Self::Offset(offset), _) => offset,
-            (Self::Found(offset), _) => offset.min(log.stable),
+            (Self::Found(offset), _) => offset.max(log.start).min(log.stable),
+            (Self::Shift(_), _) if scene.numbering == Numbering::Ids => {
+                refuse!("ids are not consecutive, so there is nothing to shift by. Give --to an id or a time")
+            }
             (Self::Shift(by), Some(position)) => position.saturating_add(by),
             (Self::Shift(_), None) => refuse!("the group has no position in {place} to shift"),
         };
@@ -89,6 +94,22 @@ pub fn step_past(scene: &Scene, place: Place, offset: i64) -> Result<Step, Refus
     }
 }
 
+/// The step that removes what is before `to`: all of it for a purge, and else the one last record.
+pub fn step_removing(scene: &Scene, kind: &Kind, place: Place, to: i64) -> Result<Step, Refusal> {
+    let log = scene.log(&place)?;
+    let crossed = match kind {
+        Kind::Purge => log.start..to.min(log.end).max(log.start),
+        _ if (1..=log.end).contains(&to) => to - 1..to,
+        _ => refuse!(
+            "{place} has no record at {} {}",
+            scene.numbering.noun(),
+            scene.numbering.spell(to.saturating_sub(1))
+        ),
+    };
+    let topic_id = scene.topic(&place.topic)?.id.clone();
+    Ok(Step { place, topic_id, from: Some(crossed.start), to: crossed.end, crossed, cost: Cost::default() })
+}
+
 /// When retention may first delete a record that `step` crosses.
 pub(super) fn retained_until(scene: &Scene, step: &Step) -> Option<Micros> {
     Some(step.cost.stamps?.0.saturating_add(scene.retention(&step.place.topic)?))
@@ -97,13 +118,16 @@ pub(super) fn retained_until(scene: &Scene, step: &Step) -> Option<Micros> {
 /// The deadline of a set-aside that nobody has given one: a few days, but before retention decides.
 pub fn default_deadline(scene: &Scene, step: &Step) -> Micros {
     let now = scene.group.at;
-    retained_until(scene, step).filter(|gone| *gone > now).unwrap_or(Micros::MAX).min(now + DEFAULT_SET_ASIDE_FOR)
+    retained_until(scene, step)
+        .filter(|gone| *gone > now && scene.numbering.is_partitioned())
+        .unwrap_or(Micros::MAX)
+        .min(now + DEFAULT_SET_ASIDE_FOR)
 }
 
 /// The steps that take the positions back to where `operation` found them, and what the user should know of them.
 pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<String>), Refusal> {
     let (mut steps, mut left, mut notes) = (Vec::new(), Vec::new(), Vec::new());
-    let (number, mut handled_since) = (operation.number, 0);
+    let (number, mut handled_since) = (operation.number, 0_i64);
     for step in operation.plan.steps.iter().filter(|step| step.moves()) {
         let (place, log) = (&step.place, scene.log(&step.place)?);
         if scene.topic(&place.topic)?.id != step.topic_id {
@@ -123,9 +147,10 @@ pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<S
                     None => "They were not captured".to_owned(),
                 };
                 refuse!(
-                    "retention has made this undo impossible: {place} now starts at {}, and the records from {back} \
+                    "retention has made this undo impossible: {place} now starts at {}, and the records from {} \
                      on are gone. {instead}",
-                    log.start
+                    scene.numbering.spell(log.start),
+                    scene.numbering.spell(back)
                 );
             }
             (Some(back), now) => {
@@ -143,6 +168,9 @@ pub fn reverse(operation: &Operation, scene: &Scene) -> Result<(Vec<Step>, Vec<S
     if operation.plan.skipped().records > 0 {
         notes.push(match handled_since {
             0 => format!("The group has read nothing since operation {number} skipped these records."),
+            _ if scene.numbering == Numbering::Ids => format!(
+                "What the group has read since operation {number} is handled a second time, after the skipped records."
+            ),
             _ => format!(
                 "The group has read {} since operation {number}. Those are handled a second time, after the skipped ones.",
                 counted(handled_since as u64, "offset")

@@ -13,7 +13,7 @@ fn scene(position: Option<i64>) -> Scene {
     let topic =
         TopicFacts { logs: vec![Ok(Log { start: 10, stable: 90, end: 100, dense: true })], ..Default::default() };
     let group = GroupFacts { name: "billing".into(), is_empty: true, positions, ..Default::default() };
-    Scene { cluster: None, group, topics: [("orders".into(), topic)].into() }
+    Scene { cluster: None, numbering: Numbering::Offsets, group, topics: [("orders".into(), topic)].into() }
 }
 
 fn plan(scene: &Scene, target: Target) -> Plan {
@@ -44,7 +44,7 @@ fn nothing_is_cleared_early_uncaptured_or_after_a_change() {
         scene.group.at = seconds * SECOND;
         scene
     };
-    let (plan, watch) = (plan(&at(0, 50), Target::Latest), Watch::new(&at(0, 50).group, 0));
+    let (plan, watch) = (plan(&at(0, 50), Target::Latest), Watch::new(&at(0, 50).group, 0, Numbering::Offsets));
     assert!(watch.clear(&plan, &at(10, 50), true).is_ok());
     assert!(watch.clear(&plan, &at(9, 50), true).is_err());
     assert!(watch.clear(&plan, &at(10, 50), false).is_err());
@@ -76,4 +76,25 @@ fn a_capture_must_fit_with_room_to_spare() {
     let mut plan = plan(&scene(Some(20)), Target::Offset(50));
     plan.steps[0].cost = Cost { bytes: 100 << 20, is_sampled: true, ..Cost::default() };
     assert_eq!([105 << 20, 112 << 20].map(|free| require_room(&plan, free).is_ok()), [false, true]);
+}
+
+#[test]
+fn a_purge_starts_at_the_oldest_record_and_is_cleared_only_with_its_capture() {
+    let scene = Scene { numbering: Numbering::Sequences, ..scene(None) };
+    let place = scene.numbering.place("orders", 0);
+    let step = |to| step_removing(&scene, &Kind::Purge, place.clone(), to).unwrap();
+    assert_eq!([5, 50, 500].map(|to| step(to).crossed), [10..10, 10..50, 10..100]);
+    let moving = plan(&self::scene(Some(20)), Target::Latest);
+    let request = Request { kind: Kind::Purge, ..moving.request.clone() };
+    let purge = Plan::new("", request, vec![step(50)], &scene, &Policy::default()).unwrap();
+    assert_eq!([true, false].map(|is_captured| purge.clear_removal(&scene, is_captured).is_ok()), [true, false]);
+    assert!(moving.clear_removal(&self::scene(Some(20)), true).is_err());
+}
+
+#[test]
+fn ids_keep_their_order_as_offsets_or_do_not_fit() {
+    let offsets = ["0-1", "5", "5-1048575", "6-0", "1798889570491-3"].map(|id| Numbering::Ids.read(id).unwrap());
+    assert!(offsets.is_sorted_by(|one, next| one < next));
+    assert_eq!(Numbering::Ids.spell(offsets[4]), "1798889570491-3");
+    assert_eq!([Id(5, 1 << 20), Id(1 << 43, 0)].map(Id::offset), [None, None]);
 }

@@ -5,6 +5,7 @@
 mod values;
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::Deserialize;
 pub use values::{Loss, Pattern, Period, PositionStore, StartFrom};
@@ -49,6 +50,12 @@ impl Policy {
     /// How long a store outside the broker keeps the position, if the reader has one. As cheap as [`Policy::max_age`].
     pub fn position_lifetime(&self, topic: &str, group: &str) -> Option<Micros> {
         self.covering(topic, group).find_map(|rule| Some(rule.position_store.as_ref()?.lifetime.0))
+    }
+
+    /// The topics of the rules that match none of `topics`. A typo there leaves a stream without its terms.
+    pub fn unmatched<'a>(&self, topics: impl Iterator<Item = &'a str> + Clone) -> Vec<String> {
+        let unused = self.rules.iter().filter(|rule| !topics.clone().any(|topic| rule.topic.matches(topic)));
+        unused.map(|rule| rule.topic.to_string()).collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     fn covering(&self, topic: &str, group: &str) -> impl Iterator<Item = &Terms> {

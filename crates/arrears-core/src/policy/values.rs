@@ -26,6 +26,12 @@ impl Default for Pattern {
     }
 }
 
+impl fmt::Display for Pattern {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(formatter)
+    }
+}
+
 impl Pattern {
     pub(super) fn matches(&self, name: &str) -> bool {
         self.0.matches(name)

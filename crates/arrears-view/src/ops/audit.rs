@@ -34,6 +34,11 @@ fn name(check: Check) -> &'static str {
         Check::PositionExpiring => "position_expiring",
         Check::SetAsideOverdue => "set_aside_overdue",
         Check::SetAsideAfterRetention => "set_aside_after_retention",
+        Check::DeliveryLimit => "delivery_limit",
+        Check::DropHead => "drop_head",
+        Check::RecordExpiry => "record_expiry",
+        Check::QueueExpiry => "queue_expiry",
+        Check::Volatile => "volatile",
         Check::PositionLifetime => "position_lifetime",
         Check::IdleMembers => "idle_members",
         Check::Unclassified => "unclassified",
@@ -73,6 +78,10 @@ pub fn audit_text(audit: &Audit) -> String {
         );
         text += &(paragraph("         ", &flaw.problem) + &paragraph("    Fix  ", &flaw.fix) + "\n");
     }
+    if let Some(rules) = listed("topic", audit.unused_rules.iter()) {
+        let note = format!("Nothing that is read here matches the policy's {rules}. Check the spelling.");
+        text += &(paragraph("NOTE     ", &note) + "\n");
+    }
     let unknown = audit.flaws.keys().filter(|flaw| flaw.is_unknown).count() as u64;
     let unmade =
         if unknown > 0 { format!(", and {} could not be made", counted(unknown, "check")) } else { String::new() };
@@ -87,7 +96,7 @@ pub fn audit_json(audit: &Audit) -> Value {
         let flaw = |(flaw, groups): (&Flaw, _)| json!({"check": name(flaw.check), "topic": flaw.topic, "groups": groups, "message": flaw.problem, "fix": flaw.fix});
         audit.flaws.iter().filter(|(flaw, _)| flaw.is_unknown == is_unknown).map(flaw).collect()
     };
-    json!({"topics": audit.streams.len(), "failures": flaws(false), "unknown": flaws(true)})
+    json!({"topics": audit.streams.len(), "failures": flaws(false), "unknown": flaws(true), "unused_rules": audit.unused_rules})
 }
 
 /// A config with a table for each topic that is read. It approves nothing.

@@ -5,7 +5,7 @@ use arrears_core::time::Micros;
 use arrears_core::words::{duration, excerpt, instant, printable};
 use serde_json::{Value, json};
 
-use super::{cost_json, plan_json, plan_text, records, size};
+use super::{cost_json, offset_json, plan_json, plan_text, records, size};
 use crate::document::{Block, Document};
 use crate::terminal::paragraph;
 
@@ -24,6 +24,10 @@ pub struct JournalView<'a> {
 /// What an operation that has not ended is known to have changed.
 pub fn stage_text(operation: &Operation) -> &'static str {
     match operation.stage {
+        Stage::Moving if operation.plan.removes() && operation.plan.keeping == Keeping::Capture => {
+            "records may have been removed, and all of those are in the capture"
+        }
+        Stage::Moving if operation.plan.removes() => "records may have been removed",
         Stage::Begun => "nothing has changed",
         Stage::Captured => "the records are captured, and nothing has changed",
         Stage::Publishing => "some records may have been published, and no position has moved",
@@ -50,12 +54,14 @@ impl JournalView<'_> {
         match (&operation.ending, &operation.failure) {
             (Some(Ending::Done), _) => None,
             (Some(Ending::Overwritten(all)), _) => {
-                Some(all.iter().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+                Some(all.iter().map(|one| one.describe(operation.plan.numbering)).collect::<Vec<_>>().join("; "))
             }
             (Some(Ending::Abandoned), _) if operation.stage == Stage::Moving => {
                 Some("no position had moved".to_owned())
             }
-            (Some(Ending::Unclear), _) => Some("the group has moved since, and hides whether this moved it".to_owned()),
+            (Some(Ending::Unclear), _) if !operation.plan.removes() => {
+                Some("the group has moved since, and hides whether this moved it".to_owned())
+            }
             (_, Some(failure)) => Some(format!("{} ({})", stage_text(operation), printable(failure))),
             (_, None) => Some(stage_text(operation).to_owned()),
         }
@@ -77,7 +83,7 @@ impl JournalView<'_> {
             Some(format!("Operation {} ({}): {}.", operation.number, self.status(operation), self.detail(operation)?))
         };
         let aside = |(operation, owner, deadline): (&Operation, &str, Micros)| {
-            let left = duration((deadline - self.now).abs());
+            let left = duration(deadline.saturating_sub(self.now).saturating_abs());
             let due = if deadline < self.now { format!("OVERDUE by {left}") } else { format!("in {left}") };
             let places: Vec<_> = operation.plan.steps.iter().map(|step| step.place.to_string()).collect();
             vec![
@@ -138,8 +144,9 @@ impl JournalView<'_> {
             Some(Ending::Overwritten(all)) => all.as_slice(),
             _ => &[],
         };
+        let offset = |offset| offset_json(operation.plan.numbering, offset);
         let overwritten = overwritten.iter().map(|one| {
-            json!({"topic": one.place.topic, "partition": one.place.partition, "written": one.written, "found": one.found})
+            json!({"topic": one.place.topic, "partition": one.place.index(), "written": offset(one.written), "found": one.found.map(offset)})
         });
         let stage = match operation.stage {
             Stage::Begun => "begun",
@@ -177,7 +184,7 @@ impl JournalView<'_> {
         }
         let mut lines = vec![format!("Done, as operation {number}.")];
         lines.extend(self.capture_text(operation));
-        if !operation.plan.steps.is_empty() {
+        if !operation.plan.steps.is_empty() && !operation.plan.removes() {
             lines.push("The group's readers can be started again.".to_owned());
             lines.push(format!("To take the position back: arrears undo {number}"));
         }
@@ -201,7 +208,8 @@ fn what(operation: &Operation) -> String {
     let mut parts = Vec::new();
     let uncaptured = if matches!(plan.keeping, Keeping::Tolerated | Keeping::Waived) { " uncaptured" } else { "" };
     let skipped = operation.captured.unwrap_or_else(|| plan.skipped());
-    parts.extend((skipped.records > 0).then(|| format!("skip {}{uncaptured}", records(&skipped))));
+    let verb = if plan.removes() { "remove" } else { "skip" };
+    parts.extend((skipped.records > 0).then(|| format!("{verb} {}{uncaptured}", records(&skipped))));
     parts.extend((plan.repeated().records > 0).then(|| format!("repeat {}", records(&plan.repeated()))));
     parts.extend(plan.delivery.as_ref().map(|delivery| format!("publish {}", records(&delivery.cost))));
     let subject = match plan.request.kind {

@@ -10,7 +10,7 @@ pub use journal::{JournalView, stage_text};
 pub use plan::{plan_json, plan_text};
 pub use records::{Candidates, Glimpse, record_json};
 
-use arrears_core::ops::Cost;
+use arrears_core::ops::{Cost, Numbering};
 use arrears_core::words::{counted, duration, instant};
 use serde_json::{Value, json};
 
@@ -36,6 +36,11 @@ fn records_and_span(cost: &Cost) -> String {
             format!("{}, spanning {about}{span} ({} to {}),", records(cost), instant(oldest), instant(newest))
         }
     }
+}
+
+/// An id is text, and any other offset a number.
+fn offset_json(numbering: Numbering, offset: i64) -> Value {
+    if numbering == Numbering::Ids { numbering.spell(offset).into() } else { offset.into() }
 }
 
 fn cost_json(cost: &Cost) -> Value {

@@ -1,17 +1,17 @@
 //! A plan, cost first.
 
-use arrears_core::ops::{Delivery, Keeping, Kind, Plan, Receiver, Step};
+use arrears_core::ops::{Delivery, Keeping, Kind, Numbering, Plan, Receiver, Step};
 use arrears_core::words::{count, instant, printable};
 use serde_json::{Value, json};
 
-use super::{cost_json, records, records_and_span, size};
+use super::{cost_json, offset_json, records, records_and_span, size};
 use crate::document::{Block, Document};
 
 /// For a person.
 pub fn plan_text(plan: &Plan) -> String {
     let mut document = Document::default();
     document.section("", [Block::Lead(title(plan))]);
-    document.section("", (!plan.steps.is_empty()).then(|| steps(&plan.steps)));
+    document.section("", (!plan.steps.is_empty() && !plan.removes()).then(|| steps(&plan.steps, plan.numbering)));
     document.section("", costs(plan).into_iter().map(Block::Text));
     document.section("", plan.delivery.iter().flat_map(delivery));
     let notes = notes(plan).map(|note| printable(note)).collect::<Vec<_>>();
@@ -29,6 +29,7 @@ fn title(plan: &Plan) -> String {
         Kind::Move => format!("move group '{group}'"),
         Kind::SetAside { .. } => format!("set records aside for group '{group}'"),
         Kind::Discard => format!("discard records for group '{group}'"),
+        Kind::Purge => format!("purge '{}'", printable(&plan.topics().concat())),
         Kind::Undo(number) => format!("undo operation {number} for group '{group}'"),
         Kind::Restore(number) => format!("restore the records that operation {number} captured"),
     };
@@ -43,15 +44,17 @@ fn effect(step: &Step) -> &'static str {
     }
 }
 
-fn steps(steps: &[Step]) -> Block {
+fn steps(steps: &[Step], numbering: Numbering) -> Block {
     let row = |step: &Step| {
-        let from = step.from.map_or_else(|| "none".to_owned(), |from| from.to_string());
+        let from = numbering.spell_position(step.from);
         let records = format!("{}{}", if step.cost.is_bound { "≤" } else { "" }, count(step.cost.records));
         let effect = if step.crossed.is_empty() { "" } else { effect(step) };
-        vec![step.place.to_string(), from, step.to.to_string(), records, effect.to_owned()]
+        vec![step.place.to_string(), from, numbering.spell(step.to), records, effect.to_owned()]
     };
     Block::Table(
-        ["partition", "from", "to", "records", ""].map(str::to_owned).into(),
+        [if numbering.is_partitioned() { "partition" } else { "stream" }, "from", "to", "records", ""]
+            .map(str::to_owned)
+            .into(),
         steps.iter().map(row).collect(),
         1..4,
     )
@@ -59,7 +62,15 @@ fn steps(steps: &[Step]) -> Block {
 
 fn costs(plan: &Plan) -> Vec<String> {
     let (skipped, repeated, mut lines) = (plan.skipped(), plan.repeated(), Vec::new());
-    if plan.steps.iter().any(Step::skips) {
+    if plan.request.kind == Kind::Purge {
+        lines.extend(plan.changes_anything().then(|| {
+            format!(
+                "Purged: {} will be discarded for EVERY reader, and the broker offers no way back. Lag falls because \
+                 work is thrown away, not done. No more than these are removed, however many arrive meanwhile.",
+                records_and_span(&skipped)
+            )
+        }));
+    } else if plan.steps.iter().any(Step::skips) {
         let unless = if matches!(plan.request.kind, Kind::SetAside { .. }) { " until they are restored" } else { "" };
         let never = if unless.is_empty() { "never" } else { "not" };
         lines.push(format!(
@@ -94,7 +105,8 @@ fn costs(plan: &Plan) -> Vec<String> {
         });
     }
     if !plan.changes_anything() {
-        lines.push("Every position is there already, so there is nothing to do.".to_owned());
+        let why = if plan.removes() { "No record is waiting" } else { "Every position is there already" };
+        lines.push(format!("{why}, so there is nothing to do."));
     }
     lines
 }
@@ -142,7 +154,8 @@ fn delivery(delivery: &Delivery) -> Vec<Block> {
 pub fn plan_json(plan: &Plan, refusal: Option<String>) -> Value {
     let step = |step: &Step| {
         json!({
-            "topic": step.place.topic, "partition": step.place.partition, "from": step.from, "to": step.to,
+            "topic": step.place.topic, "partition": step.place.index(),
+            "from": step.from.map(|from| offset_json(plan.numbering, from)), "to": offset_json(plan.numbering, step.to),
             "effect": effect(step), "records": step.cost.records,
         })
     };
@@ -156,7 +169,7 @@ pub fn plan_json(plan: &Plan, refusal: Option<String>) -> Value {
         "executed": false,
         "refused": refusal,
         "broker": plan.broker,
-        "group": plan.request.group,
+        "group": Some(&plan.request.group).filter(|group| !group.is_empty()),
         "reason": plan.request.reason,
         "partitions": plan.steps.iter().map(step).collect::<Vec<_>>(),
         "skipped": cost_json(&plan.skipped()),

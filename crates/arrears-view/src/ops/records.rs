@@ -1,13 +1,13 @@
 //! Records, for choosing the one that blocks and for reading a capture.
 
-use arrears_core::message::{Header, Message};
-use arrears_core::ops::Place;
+use arrears_core::message::{Header, Message, Messages};
+use arrears_core::ops::{Numbering, Place};
 use arrears_core::time::Micros;
 use arrears_core::words::{counted, excerpt, instant};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use super::size;
+use super::{offset_json, size};
 use crate::json::Millis;
 use crate::terminal::{paragraph, table};
 
@@ -16,6 +16,9 @@ const GLIMPSE_BYTES: usize = 256;
 
 /// Enough of a record to recognise it.
 pub struct Glimpse {
+    /// How often it has been delivered, where the broker counts that.
+    pub deliveries: Option<u64>,
+    numbering: Numbering,
     place: Place,
     offset: i64,
     stamp: Option<Micros>,
@@ -25,27 +28,40 @@ pub struct Glimpse {
 }
 
 impl Glimpse {
-    /// `receipt` is the broker's stamp, if it made one.
-    pub fn new(place: &Place, message: &Message<'_>, receipt: Option<Micros>) -> Self {
+    /// One of the records in `batch`. An entry that has only fields shows those as its value.
+    pub fn new(numbering: Numbering, place: &Place, message: &Message<'_>, batch: Messages<'_>) -> Self {
         let start = |bytes: &[u8]| excerpt(&String::from_utf8_lossy(&bytes[..bytes.len().min(GLIMPSE_BYTES)]));
+        let field = |(name, value): &Header<'_>| [name, &b"="[..], value.unwrap_or_default()].concat();
+        let fields = || batch.headers[message.headers.clone()].iter().map(field).collect::<Vec<_>>().join(&b' ');
+        let fields = (numbering == Numbering::Ids).then(fields);
+        let payload = message.payload.or(fields.as_deref());
         Self {
+            deliveries: None,
+            numbering,
             place: place.clone(),
             offset: message.offset,
-            stamp: receipt.or(message.stamp),
+            stamp: batch.receipt.or(message.stamp),
             key: message.key.map(start),
-            value: message.payload.map(start),
-            bytes: message.payload.map_or(0, <[u8]>::len),
+            value: payload.map(start),
+            bytes: payload.map_or(0, <[u8]>::len),
         }
     }
 
     /// For a plan. It leaves out the key and the value, since plans are passed around.
     pub fn sentence(&self) -> String {
         let stamped = self.stamp.map(|stamp| format!(", stamped {}", instant(stamp))).unwrap_or_default();
-        format!(
-            "The blocking record is offset {} ({}{stamped}). Any before it that the group has not committed go with it.",
-            self.offset,
+        let name = format!(
+            "{} {} ({}{stamped})",
+            self.numbering.noun(),
+            self.numbering.spell(self.offset),
             size(self.bytes as u64)
-        )
+        );
+        match self.numbering {
+            Numbering::Offsets => {
+                format!("The blocking record is {name}. Any before it that the group has not committed go with it.")
+            }
+            _ => format!("The record is {name} of {}. It goes alone, and the readers may keep running.", self.place),
+        }
     }
 }
 
@@ -60,34 +76,49 @@ pub struct Candidates {
 impl Candidates {
     /// For a person.
     pub fn text(&self) -> String {
-        if self.records.is_empty() {
+        let Some(numbering) = self.records.first().map(|record| record.numbering) else {
             return "No record is waiting there.\n".to_owned();
-        }
+        };
         let row = |record: &Glimpse| {
             let [key, value] =
                 [&record.key, &record.value].map(|part| part.clone().unwrap_or_else(|| "(none)".to_owned()));
             let stamp = record.stamp.map(instant).unwrap_or_default();
-            vec![record.place.to_string(), record.offset.to_string(), size(record.bytes as u64), stamp, key, value]
+            let (offset, size) = (numbering.spell(record.offset), size(record.bytes as u64));
+            match record.deliveries {
+                Some(deliveries) => vec![record.place.to_string(), offset, size, stamp, deliveries.to_string(), value],
+                None => vec![record.place.to_string(), offset, size, stamp, key, value],
+            }
         };
         let left_out = match self.partitions_left_out {
             0 => String::new(),
             count => format!(" Records also wait in {}, fewer in each.", counted(count as u64, "other partition")),
         };
-        let advice = format!(
-            "Readers commit in batches, so the blocking record is at or after the position, and may be past these. The \
-             reader's log names it. Give it as --topic TOPIC:PARTITION --offset OFFSET, and stop the group's \
-             readers: --wait-for-stop waits for that.{left_out}"
-        );
-        table(&["partition", "offset", "size", "stamped", "key", "value"], self.records.iter().map(row), 1..3)
+        let (place, fifth, advice) = match numbering {
+            Numbering::Offsets => (
+                "partition",
+                "key",
+                "Readers commit in batches, so the blocking record is at or after the position, and may be past these. \
+                 The reader's log names it. Give it as --topic TOPIC:PARTITION --offset OFFSET, and stop the group's \
+                 readers: --wait-for-stop waits for that.",
+            ),
+            Numbering::Ids => ("stream", "deliveries", "These are held and not acknowledged. Give one as --offset ID."),
+            _ => (
+                "stream",
+                "subject",
+                "The first is the oldest that is not acknowledged. Give one as --offset SEQUENCE.",
+            ),
+        };
+        table(&[place, numbering.noun(), "size", "stamped", fifth, "value"], self.records.iter().map(row), 1..3)
             + "\n"
-            + &paragraph("", &advice)
+            + &paragraph("", &format!("{advice}{left_out}"))
     }
 
     /// For a program.
     pub fn json(&self) -> Value {
         let record = |record: &Glimpse| {
             json!({
-                "topic": record.place.topic, "partition": record.place.partition, "offset": record.offset,
+                "topic": record.place.topic, "partition": record.place.index(),
+                "offset": offset_json(record.numbering, record.offset), "deliveries": record.deliveries,
                 "timestamp_ms": record.stamp.map(Millis), "bytes": record.bytes,
                 "key_excerpt": record.key, "value_excerpt": record.value,
             })
@@ -97,7 +128,7 @@ impl Candidates {
 }
 
 /// A whole record. Bytes are a string if they are plain text, and else `{"base64": …}`.
-pub fn record_json(place: &Place, message: &Message<'_>, headers: &[Header<'_>]) -> Value {
+pub fn record_json(numbering: Numbering, place: &Place, message: &Message<'_>, headers: &[Header<'_>]) -> Value {
     // JSON escapes only the first block of control characters, and a terminal obeys the second too.
     let is_plain = |text: &&str| !text.contains(|character| matches!(character, '\u{7f}'..='\u{9f}'));
     let bytes = |bytes: &[u8]| match str::from_utf8(bytes).ok().filter(is_plain) {
@@ -106,7 +137,7 @@ pub fn record_json(place: &Place, message: &Message<'_>, headers: &[Header<'_>])
     };
     let headers = headers[message.headers.clone()].iter().map(|(name, value)| json!([bytes(name), value.map(bytes)]));
     json!({
-        "topic": place.topic, "partition": place.partition, "offset": message.offset,
+        "topic": place.topic, "partition": place.index(), "offset": offset_json(numbering, message.offset),
         "timestamp_ms": message.stamp.map(Millis), "key": message.key.map(bytes), "value": message.payload.map(bytes),
         "headers": headers.collect::<Vec<_>>(),
     })

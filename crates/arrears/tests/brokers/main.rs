@@ -2,5 +2,6 @@
 
 mod kafka;
 mod logins;
+mod operations;
 mod serve;
 mod support;

@@ -21,6 +21,7 @@ pub fn group(name: &str, membership: &Membership, positions: BTreeMap<Place, i64
         members: membership.members.iter().map(|member| format!("{} on {}", member.client, member.host)).collect(),
         is_empty: membership.state == GroupState::Empty && membership.members.is_empty(),
         positions,
+        ..GroupFacts::default()
     }
 }
 
@@ -37,6 +38,7 @@ pub async fn topics(cluster: &mut Cluster, names: &[&str]) -> Result<BTreeMap<St
             id: topic.id.map(|id| format!("{id:032x}")),
             logs: logs(cluster, name, &topic).await,
             settings: settings(cluster, name).await,
+            readers: BTreeMap::new(),
         };
         if let Some(unknown) =
             facts.logs.iter().filter_map(|log| log.as_ref().err()).find(|unknown| unknown.cause == Cause::Changing)
@@ -83,6 +85,7 @@ pub async fn settings(cluster: &mut Cluster, topic: &str) -> Option<Settings> {
             .and_then(|ms| ms.checked_mul(MILLISECOND)),
         is_compacted: cleanup.contains("compact"),
         restamps: value("message.timestamp.type") == Some("LogAppendTime"),
+        room: None,
         largest_write: value("max.message.bytes").and_then(|bytes| bytes.parse().ok()),
     })
 }

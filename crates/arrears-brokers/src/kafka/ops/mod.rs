@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail};
-use arrears_core::lag::{Cause, Snapshot, Unknown};
+use anyhow::{Context, Result, bail, ensure};
+use arrears_core::lag::{Cause, Sharing, Snapshot, Unknown};
 use arrears_core::message::{RawBatches, Topic};
-use arrears_core::ops::{Cleared, GroupFacts, Place, Publication, TopicFacts};
+use arrears_core::ops::{Cleared, GroupFacts, Numbering, Place, Publication, TopicFacts};
 use arrears_core::time::Micros;
 use arrears_core::words::printable;
 use tokio::runtime::{Builder, Runtime};
@@ -55,12 +55,16 @@ impl Kafka {
 }
 
 impl Operator for Kafka {
+    fn numbering(&self) -> Numbering {
+        Numbering::Offsets
+    }
+
     fn cluster(&mut self) -> Result<Option<String>> {
         let metadata = self.persist(async |cluster| cluster.metadata(&[]).await)?;
         Ok(metadata.cluster_id.map(|id| id.to_string()))
     }
 
-    fn group(&mut self, name: &str) -> Result<GroupFacts> {
+    fn group(&mut self, name: &str, _: Option<&str>) -> Result<GroupFacts> {
         let (_, poller) = match &mut self.watcher {
             Some(watcher) if watcher.0 == name => watcher,
             other => {
@@ -78,6 +82,12 @@ impl Operator for Kafka {
             );
         };
         let membership = group.membership.clone().with_context(hidden)?;
+        ensure!(
+            membership.sharing != Some(Sharing::Competing),
+            "refused: '{}' is a share group, which has no single position. `kafka-share-groups.sh --reset-offsets` \
+             moves one, and captures nothing",
+            printable(name)
+        );
         let positions = self.persist(async |cluster| commit::positions(cluster, name).await).with_context(hidden)?;
         Ok(facts::group(name, &membership, positions))
     }
@@ -86,16 +96,16 @@ impl Operator for Kafka {
         Ok(self.persist(async |cluster| facts::topics(cluster, names).await)?)
     }
 
-    fn readers(&mut self, topics: &[&str]) -> Result<Snapshot> {
+    fn readers(&mut self, topics: &[&str]) -> Result<Option<Snapshot>> {
         let selection = Selection { groups: Vec::new(), topics: topics.iter().map(|&topic| topic.into()).collect() };
-        Ok(self.runtime.block_on(Poller::new(&self.endpoint, selection, 0).poll())?)
+        Ok(Some(self.runtime.block_on(Poller::new(&self.endpoint, selection, 0).poll())?))
     }
 
     fn offsets_at(&mut self, places: &[Place], time: Micros) -> Result<Vec<Option<i64>>> {
         Ok(self.persist(async |cluster| facts::offsets_at(cluster, places, time).await)?)
     }
 
-    fn read(&mut self, topic: &str, stretches: Vec<Range<i64>>, is_preview: bool) -> Result<RawBatches> {
+    fn read(&mut self, topic: &str, _: &str, stretches: Vec<Range<i64>>, is_preview: bool) -> Result<RawBatches> {
         let scan = TopicScan::of(Cluster::new(&self.endpoint), topic, stretches).map_err(anyhow::Error::msg)?;
         Ok(scan.read(is_preview))
     }

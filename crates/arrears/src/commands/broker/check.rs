@@ -48,8 +48,17 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let diagnosis = Diagnosis::new(&history, &snapshot, &policy);
 
     let mut audit = Audit::new(&diagnosis, &policy);
-    let cluster = tokio::task::spawn_blocking(move || arrears_brokers::operator(&endpoint)?.cluster()).await??;
+    let readers = audit.readers();
+    let inspect = move || {
+        let mut operator = arrears_brokers::operator(&endpoint)?;
+        anyhow::Ok((operator.cluster()?, operator.hazards(&readers)))
+    };
+    let (cluster, hazards) = tokio::task::spawn_blocking(inspect).await??;
+    audit.add_hazards(hazards.map_err(|error| format!("{error:#}")), &policy);
     let selection = poller.selection();
+    if selection.groups.is_empty() && selection.topics.is_empty() && snapshot.blind_spots.is_empty() {
+        audit.unused_rules = policy.unmatched(audit.streams.keys().map(String::as_str));
+    }
     audit.add_set_aside(&journal, cluster.as_deref(), &diagnosis, |group, topic| {
         selection.has_group(group) && selection.has_topic(topic)
     });

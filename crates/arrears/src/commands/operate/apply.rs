@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::ensure;
-use arrears_core::ops::{Keeping, Kind, Request, Step};
+use arrears_core::ops::{self, Keeping, Kind, Request, Step};
 
 use super::desk::{Books, Desk, Execution, Watching, digest};
 use crate::stores::saved_plan;
@@ -28,7 +28,7 @@ pub struct Args {
 pub fn run(args: &Args) -> anyhow::Result<()> {
     let saved = saved_plan::read(&args.plan)?;
     let mut desk = Desk::new(Books::open(&args.execution)?, args.broker.as_ref().unwrap_or(&saved.broker))?;
-    saved.require_cluster(desk.cluster.as_deref())?;
+    desk.require_cluster(&saved)?;
     let request = Request {
         reason: args.execution.reason.clone().or(saved.request.reason.clone()),
         wording: format!("{} (saved plan {})", saved.request.wording, digest(&saved)?),
@@ -43,7 +43,7 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
         "the plan's partitions are repeated or out of order"
     );
     let topics = |_: &_| saved.topics().into_iter().map(str::to_owned).collect();
-    desk.move_positions(request, &args.watching, topics, |desk, scene, request| {
+    desk.change(request, Some(&args.watching), topics, |desk, scene, request| {
         saved.require_current(scene, false)?;
         if let Kind::Undo(number) = request.kind {
             let is_ours = desk.books.journal.get(number).is_ok_and(|undone| {
@@ -52,8 +52,12 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
             });
             ensure!(is_ours, "refused: this plan undoes an operation of another journal. Give its --state-dir");
         }
-        let steps = saved.steps.iter().map(|step| Step::new(scene, step.place.clone(), step.to));
-        let mut plan = desk.plan(scene, request, steps.collect::<Result<_, _>>()?)?;
+        let afresh = |step: &Step| match saved.removes() {
+            true => ops::step_removing(scene, &request.kind, step.place.clone(), step.to),
+            false => Step::new(scene, step.place.clone(), step.to),
+        };
+        let steps = saved.steps.iter().map(afresh).collect::<Result<_, _>>()?;
+        let mut plan = desk.plan(scene, request, steps)?;
         // A capture that was reviewed is made, whatever the policy has come to tolerate.
         if (saved.keeping, plan.keeping) == (Keeping::Capture, Keeping::Tolerated) {
             plan.keeping = Keeping::Capture;

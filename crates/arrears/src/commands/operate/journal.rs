@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
+use arrears_core::ops::Operation;
 use arrears_view::ops::{JournalView, record_json};
 
 use crate::output;
-use crate::state::StateFlag;
+use crate::state::{State, StateFlag};
 use crate::stores::{capture, journal};
 
 #[derive(clap::Args)]
@@ -32,17 +33,21 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let view =
         JournalView { journal: &journal, running, now: jiff::Timestamp::now().as_microsecond(), locate: &locate };
     match args.operation {
-        Some(_) if args.records => capture::read(&state, journal.to_restore(args.operation)?, |place, batch| {
-            let mut lines = String::new();
-            batch
-                .messages
-                .iter()
-                .try_for_each(|message| writeln!(lines, "{}", record_json(place, message, batch.headers)))?;
-            output::text(&lines)
-        }),
+        Some(_) if args.records => print_records(&state, journal.to_restore(args.operation)?),
         Some(number) if args.json => output::json(&view.operation_json(journal.get(number)?)),
         Some(number) => output::text(&view.operation_text(journal.get(number)?)),
         None if args.json => output::json(&view.json()),
         None => output::text(&view.text()),
     }
+}
+
+fn print_records(state: &State, operation: &Operation) -> anyhow::Result<()> {
+    let printed = capture::read(state, operation, |place, batch| {
+        let mut lines = String::new();
+        for message in batch.messages {
+            writeln!(lines, "{}", record_json(operation.plan.numbering, place, message, batch.headers))?;
+        }
+        output::text(&lines)
+    });
+    printed.map(drop)
 }

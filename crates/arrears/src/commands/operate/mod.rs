@@ -3,6 +3,7 @@
 mod apply;
 mod desk;
 mod journal;
+mod purge;
 mod relocate;
 mod restore;
 mod set_aside;
@@ -17,10 +18,14 @@ pub enum Command {
   arrears move kafka://localhost:9092 --group billing --topic orders --to latest
   arrears move kafka://localhost:9092 --group billing --topic orders --shift 10 --save plan.json")]
     Move(relocate::Args),
-    /// Capture the record that blocks a partition, and step past it
+    /// Capture a record that blocks its readers, and take it out of their way
     #[command(after_help = "Example:
   arrears set-aside kafka://localhost:9092 --group billing --topic orders:3")]
     SetAside(set_aside::Args),
+    /// Capture the records of a queue or stream, and discard them for every reader
+    #[command(after_help = "Example:
+  arrears purge rabbitmq://localhost:15672 --queue orders")]
+    Purge(purge::Args),
     /// Run a plan that was saved with --save
     #[command(after_help = "Example:
   arrears apply plan.json --execute")]
@@ -44,6 +49,7 @@ impl Command {
         match self {
             Self::Move(args) => relocate::run(&args),
             Self::SetAside(args) => set_aside::run(&args),
+            Self::Purge(args) => purge::run(&args),
             Self::Apply(args) => apply::run(&args),
             Self::Restore(args) => restore::run(&args),
             Self::Undo(args) => undo::run(&args),

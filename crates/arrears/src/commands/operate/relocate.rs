@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context, ensure};
-use arrears_core::ops::{GroupFacts, Kind, Place, Request, Scene, Scope, Step, Target};
+use anyhow::{Context, bail, ensure};
+use arrears_core::ops::{GroupFacts, Kind, Numbering, Place, Request, Scene, Step, Target};
 use arrears_core::time::Micros;
 use arrears_core::words::{counted, instant};
 use clap::ArgGroup;
@@ -17,22 +17,22 @@ use crate::stores::offsets_csv;
 #[derive(clap::Args)]
 #[command(group(ArgGroup::new("target").required(true)))]
 pub struct Args {
-    /// kafka://HOST:PORT
+    /// kafka://HOST:PORT, nats://HOST:PORT or redis://HOST:PORT
     broker: String,
 
-    /// The group, by its whole name
-    #[arg(long, short)]
-    group: String,
+    /// The group or consumer, by its whole name
+    #[arg(long, short, visible_alias = "consumer")]
+    group: Option<String>,
 
-    /// A topic, or some of its partitions as in orders:0,1; repeatable
-    #[arg(long = "topic", short, value_name = "TOPIC[:0,1]", conflicts_with_all = ["all_topics", "from_file"])]
-    topics: Vec<Scope>,
+    /// A topic or stream, or some of its partitions as in orders:0,1; repeatable
+    #[arg(long = "topic", short, aliases = ["stream", "queue"], value_name = "TOPIC[:0,1]", conflicts_with_all = ["all_topics", "from_file"])]
+    topics: Vec<String>,
 
     /// Every partition in which the group has a position
     #[arg(long, conflicts_with = "from_file")]
     all_topics: bool,
 
-    /// earliest, latest, an offset, a time such as 2026-03-25T12:00:00Z (UTC if it has no zone), or an age such as 2h
+    /// earliest, latest, an offset or id, a time such as 2026-03-25T12:00:00Z (UTC if it has no zone), or an age such as 2h
     #[arg(long, group = "target", value_name = "TARGET")]
     to: Option<String>,
 
@@ -67,22 +67,28 @@ enum Aim {
 }
 
 pub fn run(args: &Args) -> anyhow::Result<()> {
-    let (aim, wording) = args.aim()?;
     let mut desk = Desk::new(Books::open(&args.execution)?, &args.broker)?;
+    desk.numbering.require_possible(&Kind::Move)?;
+    let group = args.group.as_deref().context("say which group to move, with --group")?;
+    ensure!(
+        desk.numbering.is_partitioned() || !(args.all_topics || args.export || args.from_file.is_some()),
+        "--all-topics, --export and --from-file are for Kafka. Here a group reads one stream: name it with --topic"
+    );
+    let (aim, wording) = args.aim(group, desk.numbering)?;
     desk.exports = args.export;
-    let scopes = if args.topics.is_empty() { desk.topic_in_url()?.into_iter().collect() } else { args.topics.clone() };
+    let scopes = desk.scopes(&args.topics)?;
     let is_scoped = args.all_topics || args.from_file.is_some() || !scopes.is_empty();
     ensure!(is_scoped, "say which positions to move, with --topic or --all-topics");
 
     let listed: String = scopes.iter().map(|scope| format!(" --topic {scope}")).collect();
     let wording = format!("move {wording}{}", if args.all_topics { " --all-topics" } else { &listed });
-    let request = Request { no_capture: args.no_capture, ..args.execution.request(Kind::Move, &args.group, wording) };
+    let request = Request { no_capture: args.no_capture, ..args.execution.request(Kind::Move, group, wording) };
     let topics = |group: &GroupFacts| match &aim {
         Aim::Each(targets) => targets.keys().map(|place| place.topic.clone()).collect(),
         _ if args.all_topics => group.positions.keys().map(|place| place.topic.clone()).collect(),
         _ => scopes.iter().map(|scope| scope.topic.clone()).collect(),
     };
-    desk.move_positions(request, &args.watching, topics, |desk, scene, request| {
+    desk.change(request, Some(&args.watching), topics, |desk, scene, request| {
         let places: BTreeSet<_> = match &aim {
             Aim::Each(targets) => targets.keys().cloned().collect(),
             _ if args.all_topics => scene.group.positions.keys().cloned().collect(),
@@ -102,9 +108,9 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 }
 
 impl Args {
-    fn aim(&self) -> anyhow::Result<(Aim, String)> {
+    fn aim(&self, group: &str, numbering: Numbering) -> anyhow::Result<(Aim, String)> {
         if let Some(path) = &self.from_file {
-            let targets = offsets_csv::read(path, &self.group)?;
+            let targets = offsets_csv::read(path, group)?;
             let wording = format!("--from-file ({})", digest(&Vec::from_iter(&targets))?);
             return Ok((Aim::Each(targets), wording));
         }
@@ -112,6 +118,9 @@ impl Args {
             return Ok((Aim::All(Target::Shift(by)), format!("--shift {by}")));
         }
         let typed = self.to.as_deref().unwrap_or_default().trim();
+        if let Some(offset) = numbering.read(typed) {
+            return Ok((Aim::All(Target::Offset(offset)), format!("--to {typed}")));
+        }
         let aim = match typed.to_lowercase().as_str() {
             "earliest" => Aim::All(Target::Earliest),
             "latest" => Aim::All(Target::Latest),
@@ -120,7 +129,7 @@ impl Args {
                 if number.parse::<f64>().is_ok()
                     || !number.contains(|character: char| character.is_alphabetic() || "-/:".contains(character)) =>
             {
-                Aim::All(Target::Offset(number.parse().context("--to takes an offset in plain digits")?))
+                bail!("--to takes an offset in plain digits")
             }
             _ => {
                 let ago = || flags::duration(typed).ok().map(|ago| jiff::Timestamp::now().as_microsecond() - ago);

@@ -9,7 +9,7 @@ pub struct Args {
     /// The number in the journal of the operation that captured them [default: the last that captured any]
     operation: Option<u64>,
 
-    /// Publish to this topic, which must exist, so that the groups that read the original do not receive them
+    /// Publish to this topic, queue or stream, which must exist, so that the groups that read the original do not receive them
     #[arg(long, value_name = "TOPIC")]
     to_topic: Option<String>,
 

@@ -31,13 +31,13 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
     let restore =
         books.journal.returned_by(&operation).filter(|later| later.plan.delivery.is_some()).map(|later| later.number);
     let mut desk = Desk::new(books, args.broker.as_ref().unwrap_or(&done.broker))?;
-    done.require_cluster(desk.cluster.as_deref())?;
+    desk.require_cluster(done)?;
 
     let request = args.execution.request(Kind::Undo(number), &done.request.group, format!("undo {number}"));
     let topics = |_: &_| done.topics().into_iter().map(str::to_owned).collect();
-    desk.move_positions(
+    desk.change(
         Request { no_capture: args.no_capture, ..request },
-        &args.watching,
+        Some(&args.watching),
         topics,
         |desk, scene, request| {
             let (steps, notes) = ops::reverse(&operation, scene)?;

@@ -22,6 +22,16 @@ use serde_json::Value;
 
 pub const MINUTE_MS: i64 = 60_000;
 
+/// Runs stories at once, since each sits through the watch. A failing one is named by its thread.
+macro_rules! side_by_side {
+    ($($story:ident),* $(,)?) => {
+        std::thread::scope(|scope| {
+            $(std::thread::Builder::new().name(stringify!($story).into()).spawn_scoped(scope, $story).unwrap();)*
+        })
+    };
+}
+pub(crate) use side_by_side;
+
 /// `scripts/brokers`, ready for its arguments.
 pub fn brokers() -> Command {
     Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/brokers"))

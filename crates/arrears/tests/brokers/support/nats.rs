@@ -72,8 +72,18 @@ impl Stream {
     /// Publishes each body to `STREAM.subject`, and waits until all are stored.
     pub fn publish(&self, subject: &str, bodies: impl IntoIterator<Item = impl Into<Vec<u8>>>) {
         let (client, subject) = (&*CLIENT, format!("{}.{subject}", self.name));
-        let sent = bodies.into_iter().map(|body| client.request(subject.clone(), body.into().into()));
-        block_on(futures_util::stream::iter(sent).buffered(200).for_each(async |answer| _ = answer.unwrap()));
+        block_on(async {
+            let (inbox, mut count) = (client.new_inbox(), 0);
+            let mut receipts = client.subscribe(inbox.clone()).await.unwrap();
+            for body in bodies {
+                client.publish_with_reply(subject.clone(), inbox.clone(), body.into().into()).await.unwrap();
+                count += 1;
+                if count == 1000 {
+                    receipts.by_ref().take(std::mem::take(&mut count)).count().await;
+                }
+            }
+            receipts.take(count).count().await;
+        });
     }
 
     pub fn state(&self) -> Value {

@@ -4,13 +4,14 @@ mod flags;
 mod moving;
 mod publishing;
 mod reading;
+mod taking;
 mod watching;
 
 use std::io::{self, IsTerminal};
 
 use anyhow::{anyhow, bail, ensure};
 use arrears_brokers::{Endpoint, Operator};
-use arrears_core::ops::{Event, Journal, Operation, Plan, Scope};
+use arrears_core::ops::{Event, GroupFacts, Journal, Numbering, Operation, Plan, Scope};
 use arrears_core::policy::Policy;
 use arrears_view::ops::{self as view, JournalView};
 pub use flags::{Execution, Watching};
@@ -66,8 +67,11 @@ pub struct Desk<'a> {
     pub operator: Box<dyn Operator>,
     /// The cluster's id.
     pub cluster: Option<String>,
+    pub numbering: Numbering,
     /// Whether stdout is for the CSV of the targets.
     pub exports: bool,
+    /// The stream in question, where a group belongs to one.
+    stream: Option<String>,
     url: String,
     endpoint: Endpoint,
 }
@@ -76,18 +80,26 @@ impl<'a> Desk<'a> {
     pub fn new(books: Books<'a>, url: &str) -> anyhow::Result<Self> {
         let endpoint = books.flags.connection.endpoint(url)?;
         let mut operator = arrears_brokers::operator(&endpoint)?;
-        Ok(Self {
-            books,
-            cluster: operator.cluster()?,
-            operator,
-            exports: false,
-            url: endpoint.address.to_string(),
-            endpoint,
-        })
+        let (cluster, numbering, url) = (operator.cluster()?, operator.numbering(), endpoint.address.to_string());
+        Ok(Self { books, operator, cluster, numbering, exports: false, stream: None, url, endpoint })
     }
 
-    pub fn topic_in_url(&self) -> anyhow::Result<Option<Scope>> {
-        self.endpoint.address.topic.as_deref().map(str::parse).transpose().map_err(anyhow::Error::msg)
+    /// The topics that were typed, or else the one in the URL.
+    pub fn scopes(&self, typed: &[String]) -> anyhow::Result<Vec<Scope>> {
+        let typed = if typed.is_empty() { self.endpoint.address.topic.as_slice() } else { typed };
+        typed.iter().map(|topic| self.numbering.scope(topic).map_err(anyhow::Error::msg)).collect()
+    }
+
+    pub fn require_cluster(&self, plan: &Plan) -> anyhow::Result<()> {
+        Ok(plan.require_cluster(self.cluster.as_deref(), self.numbering)?)
+    }
+
+    /// The group as it is now. A purge has none.
+    fn group(&mut self, name: &str) -> anyhow::Result<GroupFacts> {
+        if name.is_empty() && !self.numbering.is_partitioned() {
+            return Ok(GroupFacts { at: jiff::Timestamp::now().as_microsecond(), ..GroupFacts::default() });
+        }
+        self.operator.group(name, self.stream.as_deref())
     }
 
     /// Shows the plan, and says whether to go ahead with it. `verdict` is what the guards have said so far.

@@ -2,38 +2,54 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, ensure};
-use arrears_core::ops::{Cost, Delivery, Ending, Event, Operation, Plan, Request, Stage};
+use anyhow::Context;
+use arrears_core::ops::{self, Cost, Delivery, Ending, Event, Operation, Plan, Request, Stage};
 use indicatif::{ProgressBar, ProgressFinish};
 
 use super::Desk;
 use crate::output;
 use crate::stores::capture;
 
+/// How much is published between reports to the journal, where the broker cannot say afterwards what it has got.
+const CHECKPOINT_BYTES: u64 = 4 << 20;
+
 impl Desk<'_> {
-    /// Where the records that `source` skips would go, and who would receive them.
-    pub(super) fn delivery(&mut self, source: &Plan, cost: Cost, to_topic: Option<&str>) -> anyhow::Result<Delivery> {
+    /// Where the records that `source` skips would go, and who would receive them. `delivered` are there already.
+    pub(super) fn delivery(
+        &mut self,
+        source: &Plan,
+        cost: Cost,
+        to_topic: Option<&str>,
+        delivered: u64,
+    ) -> anyhow::Result<Delivery> {
         let names = Delivery::topics(source, to_topic);
         let (topics, readers) = (self.operator.topics(&names)?, self.operator.readers(&names)?);
-        Ok(Delivery::new(source, cost, to_topic, &topics, &readers, &self.books.policy)?)
+        let delivery = Delivery::new(source, cost, to_topic, &topics, readers.as_ref(), &self.books.policy)?;
+        delivery.require_room(&topics, delivered)?;
+        Ok(delivery)
     }
 
     /// Takes a restore through every stage. It must reach nobody that a `reviewed` plan does not list.
     pub fn restore(&mut self, source: &Operation, request: Request, reviewed: Option<&Plan>) -> anyhow::Result<()> {
-        source.plan.require_cluster(self.cluster.as_deref())?;
+        self.require_cluster(&source.plan)?;
         let resumed = self.books.journal.unfinished_restore(source, &request)?.cloned();
         capture::verify(&self.books.state, source)?;
-        let mut delivery =
-            self.delivery(&source.plan, source.captured.unwrap_or_default(), request.to_topic.as_deref())?;
+        let (cost, delivered) =
+            (source.captured.unwrap_or_default(), resumed.as_ref().map_or(0, |begun| begun.delivered));
+        let mut delivery = self.delivery(&source.plan, cost, request.to_topic.as_deref(), delivered)?;
         if let Some(reviewed) = reviewed {
             delivery.require_reviewed(reviewed)?;
         }
         if let Some(Operation { number, plan: Plan { delivery: Some(begun), .. }, .. }) = &resumed {
             output::note(&format!("Operation {number} was interrupted. This publishes the rest."));
             delivery.routes.clone_from(&begun.routes);
+            delivery.notes.extend((!self.numbering.is_partitioned()).then(|| {
+                format!("The journal shows {delivered} as stored. Up to {} MB of those after them may be too, and then come twice.", (CHECKPOINT_BYTES >> 20) + 1)
+            }));
         }
-        let plan = Plan::restoring(&source.plan, &self.url, request, delivery);
-        if !self.propose(&plan, Ok(()))? {
+        let mut plan = Plan::restoring(&source.plan, &self.url, self.cluster.clone(), request, delivery);
+        let verdict = self.operator.vet(&plan).map(|notes| plan.notes.extend(notes));
+        if !self.propose(&plan, verdict)? {
             return Ok(());
         }
         let number = self.books.begin(plan, resumed.as_ref())?;
@@ -60,15 +76,26 @@ impl Desk<'_> {
             }
         };
         let total = source.captured.map_or(0, |cost| cost.records);
-        let (bar, mut sent) = (ProgressBar::new(total).with_finish(ProgressFinish::AndClear), 0);
+        let (bar, mut sent, mut unreported_bytes) =
+            (ProgressBar::new(total).with_finish(ProgressFinish::AndClear), 0, 0);
         let mut publisher = self.operator.publisher(&publication, operation.publication.is_some())?;
-        capture::read(&self.books.state, &source, |place, batch| {
+        capture::read(&self.books.state.clone(), &source, |place, batch| {
             sent += batch.messages.len() as u64;
             bar.set_position(sent);
-            publisher.send(routes.get(place).with_context(|| format!("the plan has no route for {place}"))?, batch)
+            if sent <= operation.delivered {
+                return Ok(());
+            }
+            publisher.send(routes.get(place).with_context(|| format!("the plan has no route for {place}"))?, batch)?;
+            unreported_bytes +=
+                batch.messages.iter().map(|message| ops::captured_bytes(message, batch.headers)).sum::<u64>();
+            if unreported_bytes >= CHECKPOINT_BYTES && !self.numbering.is_partitioned() {
+                publisher.finish()?;
+                self.books.record(number, Event::Delivered(sent))?;
+                unreported_bytes = 0;
+            }
+            Ok(())
         })?;
         publisher.finish()?;
-        ensure!(sent == total, "the capture holds {sent} records, and the journal says {total}");
         self.books.record(number, Event::Published)
     }
 }

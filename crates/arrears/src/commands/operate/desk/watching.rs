@@ -21,8 +21,17 @@ fn since(start: Instant) -> Micros {
 }
 
 impl Desk<'_> {
+    /// Starts watching, after the group has stopped if the user is willing to wait for that.
+    pub(super) fn start_watch(&mut self, group: GroupFacts, flags: &Watching) -> anyhow::Result<(Watch, GroupFacts)> {
+        let length = self.watch_length(&group.name, flags);
+        match flags.wait_for_stop {
+            Some(patience) => self.wait_for_stop(group, length, patience),
+            None => Ok((Watch::new(&group, length, self.numbering), group)),
+        }
+    }
+
     /// How long the group must stand still.
-    pub(super) fn watch_length(&self, group: &str, flags: &Watching) -> Micros {
+    fn watch_length(&self, group: &str, flags: &Watching) -> Micros {
         let selection = Selection { groups: vec![group.into()], topics: Vec::new() };
         let history = Store::recall(&self.books.flags.state, &self.url, &selection);
         let rhythm = history.and_then(|history| history.group(group)?.commit_rhythm());
@@ -37,14 +46,14 @@ impl Desk<'_> {
     }
 
     /// Waits until the group has stood still for a whole watch, and returns that watch and the group as it then is.
-    pub(super) fn wait_for_stop(
+    fn wait_for_stop(
         &mut self,
         mut group: GroupFacts,
         length: Micros,
         patience: Micros,
     ) -> anyhow::Result<(Watch, GroupFacts)> {
         output::note(&format!("Waiting until the group has had no members and no commit for {}.", duration(length)));
-        let (started, mut watch) = (Instant::now(), Watch::new(&group, length));
+        let (started, mut watch) = (Instant::now(), Watch::new(&group, length, self.numbering));
         loop {
             match watch.remaining(&group) {
                 Ok(0) => return Ok((watch, group)),
@@ -55,10 +64,10 @@ impl Desk<'_> {
                 }
                 Err(_) => {
                     pause(SECOND);
-                    watch = Watch::new(&self.operator.group(&group.name)?, length);
+                    watch = Watch::new(&self.group(&group.name)?, length, self.numbering);
                 }
             }
-            group = self.operator.group(&group.name)?;
+            group = self.group(&group.name)?;
         }
     }
 
@@ -66,7 +75,7 @@ impl Desk<'_> {
     pub(super) fn sit_out(&mut self, watch: &Watch, name: &str) -> anyhow::Result<GroupFacts> {
         let mut is_announced = false;
         loop {
-            let group = self.operator.group(name)?;
+            let group = self.group(name)?;
             let left = watch.remaining(&group)?;
             if left == 0 {
                 return Ok(group);
@@ -83,11 +92,15 @@ impl Desk<'_> {
 
     /// Watches what was written. A stuck reader commits the same offset again and again, which only shows now.
     pub(super) fn read_back(&mut self, plan: &Plan) -> anyhow::Result<Ending> {
-        output::note(&format!("Moved. Reading back for {}.", duration(READ_BACK)));
+        // Where the broker keeps the position, no reader can write an old one back.
+        let length = if plan.numbering.is_partitioned() { READ_BACK } else { 0 };
+        if length > 0 {
+            output::note(&format!("Moved. Reading back for {}.", duration(length)));
+        }
         let started = Instant::now();
         loop {
-            let left = READ_BACK - since(started);
-            let group = self.operator.group(&plan.request.group).context("cannot read the position back")?;
+            let left = length - since(started);
+            let group = self.group(&plan.request.group).context("cannot read the position back")?;
             let overwrites = ops::overwrites(plan, &group);
             if !overwrites.is_empty() {
                 return Ok(Ending::Overwritten(overwrites));

@@ -13,17 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::kafka::{Kafka, Topic, kafka};
-use crate::support::{MINUTE_MS, Run, arrears, minutes_ago};
-
-/// Runs stories at once, since each sits through the watch. A failing one is named by its thread.
-macro_rules! side_by_side {
-    ($($story:ident),* $(,)?) => {
-        std::thread::scope(|scope| {
-            $(std::thread::Builder::new().name(stringify!($story).into()).spawn_scoped(scope, $story).unwrap();)*
-        })
-    };
-}
-use side_by_side;
+use crate::support::{MINUTE_MS, Run, arrears, minutes_ago, side_by_side};
 
 /// A stopped group at offset 10 of 100 records, a minute apart, with a state folder and a config of its own.
 struct Case {
