@@ -47,7 +47,7 @@ class RabbitMq:
     def __init__(self, name: str, kind: str) -> None:
         self.name, self.url = name, f"rabbitmq://admin@127.0.0.1:{port('rabbitmq')}"
         amqp = f"amqp://admin:{PASSWORD}@127.0.0.1:{port('rabbitmq') + 1}/%2f?heartbeat=0"
-        self.connection = pika.BlockingConnection(pika.URLParameters(amqp))
+        self.connection: Any = pika.BlockingConnection(pika.URLParameters(amqp))
         self.channel, self.sender = self.connection.channel(), self.connection.channel()
         self.channel.queue_declare(name, durable=True, arguments={"x-queue-type": kind})
         # This client confirms only one record at a time, so a transaction is its way to batch.
