@@ -11,6 +11,7 @@ pub mod net;
 mod operator;
 #[cfg(any(feature = "nats", feature = "rabbitmq", feature = "redis"))]
 mod parcel;
+mod poll;
 #[cfg(feature = "rabbitmq")]
 pub mod rabbitmq;
 #[cfg(feature = "redis")]
@@ -51,8 +52,31 @@ pub enum Poller {
     /// Apache Kafka.
     #[cfg(feature = "kafka")]
     Kafka(kafka::Poller),
-    /// A kind of broker that has no poller.
-    Unread(Selection),
+    /// RabbitMQ.
+    #[cfg(feature = "rabbitmq")]
+    RabbitMq(rabbitmq::lag::Poller),
+    /// NATS JetStream.
+    #[cfg(feature = "nats")]
+    Nats(nats::lag::Poller),
+    /// Redis Streams.
+    #[cfg(feature = "redis")]
+    Redis(redis::lag::Poller),
+}
+
+/// Does the same with whichever broker's poller it is.
+macro_rules! with_any {
+    ($poller:expr, $inner:pat => $action:expr) => {
+        match *$poller {
+            #[cfg(feature = "kafka")]
+            Self::Kafka($inner) => $action,
+            #[cfg(feature = "rabbitmq")]
+            Self::RabbitMq($inner) => $action,
+            #[cfg(feature = "nats")]
+            Self::Nats($inner) => $action,
+            #[cfg(feature = "redis")]
+            Self::Redis($inner) => $action,
+        }
+    };
 }
 
 impl Poller {
@@ -62,44 +86,37 @@ impl Poller {
         match endpoint.address.scheme {
             #[cfg(feature = "kafka")]
             Scheme::Kafka => Self::Kafka(kafka::Poller::new(endpoint, selection, limits)),
-            _ => Self::Unread(selection),
+            #[cfg(feature = "rabbitmq")]
+            Scheme::RabbitMq => Self::RabbitMq(rabbitmq::lag::Poller::new(endpoint, selection)),
+            #[cfg(feature = "nats")]
+            Scheme::Nats => Self::Nats(nats::lag::Poller::new(endpoint, selection, limits)),
+            #[cfg(feature = "redis")]
+            Scheme::Redis => Self::Redis(redis::lag::Poller::new(endpoint, selection, limits)),
         }
     }
 
-    /// Also reads how long records and positions are kept, which forecasts need.
+    /// Also reads how long records and positions are kept, which forecasts need, where that takes more requests.
     pub fn with_lifetimes(self) -> Self {
-        match self {
-            #[cfg(feature = "kafka")]
-            Self::Kafka(poller) => Self::Kafka(poller.with_lifetimes()),
-            unread => unread,
+        #[cfg(feature = "kafka")]
+        if let Self::Kafka(poller) = self {
+            return Self::Kafka(poller.with_lifetimes());
         }
+        self
     }
 
     /// Reads the selected groups, changing nothing. It fails only when no broker answers at all.
     pub async fn poll(&mut self) -> Result<Snapshot, Unknown> {
-        match *self {
-            #[cfg(feature = "kafka")]
-            Self::Kafka(ref mut poller) => poller.poll().await,
-            Self::Unread(_) => Err(Unknown::new(arrears_core::lag::Cause::Unreadable, "this broker cannot be read")),
-        }
+        with_any!(self, ref mut poller => poller.poll().await)
     }
 
     /// The groups and topics that it reads.
     pub fn selection(&self) -> &Selection {
-        match *self {
-            #[cfg(feature = "kafka")]
-            Self::Kafka(ref poller) => &poller.selection,
-            Self::Unread(ref selection) => selection,
-        }
+        with_any!(self, ref poller => &poller.selection)
     }
 
     /// The cost of all polls so far.
     pub fn traffic(&self) -> Traffic {
-        match *self {
-            #[cfg(feature = "kafka")]
-            Self::Kafka(ref poller) => poller.traffic(),
-            Self::Unread(_) => Traffic::default(),
-        }
+        with_any!(self, ref poller => poller.traffic())
     }
 
     /// The likely reasons why a group that the user expects is not in a snapshot.
@@ -107,7 +124,12 @@ impl Poller {
         match *self {
             #[cfg(feature = "kafka")]
             Self::Kafka(_) => kafka::REASONS_FOR_ABSENCE,
-            Self::Unread(_) => &[],
+            #[cfg(feature = "rabbitmq")]
+            Self::RabbitMq(_) => rabbitmq::lag::REASONS_FOR_ABSENCE,
+            #[cfg(feature = "nats")]
+            Self::Nats(_) => nats::lag::REASONS_FOR_ABSENCE,
+            #[cfg(feature = "redis")]
+            Self::Redis(_) => redis::lag::REASONS_FOR_ABSENCE,
         }
     }
 }

@@ -1,4 +1,5 @@
 //! NATS JetStream.
 
 pub mod client;
+pub mod lag;
 pub(crate) mod ops;

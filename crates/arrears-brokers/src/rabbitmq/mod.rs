@@ -2,4 +2,5 @@
 
 pub mod amqp;
 pub mod client;
+pub mod lag;
 pub(crate) mod ops;

@@ -1,4 +1,5 @@
 //! Redis Streams.
 
 pub mod client;
+pub mod lag;
 pub(crate) mod ops;

@@ -106,7 +106,7 @@ impl<T: Copy> Figure<T> {
     }
 
     /// The same value as an upper bound.
-    pub(super) fn at_most(self) -> Self {
+    pub fn at_most(self) -> Self {
         self.value().map_or(self, |value| Self::Known(value, Basis::AtMost))
     }
 }

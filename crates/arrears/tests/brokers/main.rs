@@ -3,5 +3,6 @@
 mod kafka;
 mod logins;
 mod operations;
+mod readings;
 mod serve;
 mod support;

@@ -20,7 +20,8 @@ use arrears_core::words;
 use foldhash::HashMap;
 
 use super::client::Cluster;
-use crate::{Endpoint, Limits, Pattern, Selection, Traffic};
+use crate::poll::{Seen, now};
+use crate::{Endpoint, Limits, Selection, Traffic};
 
 /// Long enough for a new leader or coordinator to take over.
 const SETTLE: Duration = Duration::from_millis(300);
@@ -34,14 +35,14 @@ pub struct Poller {
     lifetimes: Option<lifetimes::Lifetimes>,
     producer_memory: lifetimes::ProducerMemory,
     /// The groups of the last poll by name, which keep their rows while their coordinator is out.
-    seen: Vec<Arc<str>>,
+    seen: Seen,
 }
 
 impl Poller {
     pub(crate) fn new(endpoint: &Endpoint, selection: Selection, limits: Limits) -> Self {
         let cluster = Cluster::new(endpoint);
         let (samples, producer_memory) = Default::default();
-        Self { cluster, selection, limits, samples, producer_memory, lifetimes: None, seen: Vec::new() }
+        Self { cluster, selection, limits, samples, producer_memory, lifetimes: None, seen: Seen::default() }
     }
 
     pub(crate) fn with_lifetimes(self) -> Self {
@@ -60,9 +61,9 @@ impl Poller {
             tokio::time::sleep(SETTLE).await;
             snapshot = self.read(&allowance).await.unwrap_or(snapshot);
         }
-        self.add_unlisted_groups(&mut snapshot);
+        self.seen.add_hidden(&mut snapshot, &self.selection);
         self.fold_strangers(&mut snapshot);
-        self.seen = snapshot.groups.iter().map(|group| group.name.clone()).collect();
+        self.seen.remember(&snapshot);
         Ok(snapshot)
     }
 
@@ -72,27 +73,13 @@ impl Poller {
             listed.iter_mut().filter_map(|group| Some((group.name.clone(), group.lags.take()?))).collect();
         let (mut groups, topics) =
             cursors::place(&mut self.cluster, listed, &self.selection, self.lifetimes.as_mut()).await;
-        let taken_at = jiff::Timestamp::now().as_microsecond();
+        let taken_at = now();
+        shared(&mut groups, &lags).for_each(|(group, lags)| share::place(group, lags));
         self.samples.fill(&self.cluster, &topics, &mut groups, allowance, taken_at).await;
         self.producer_memory.doubt(&self.cluster, &topics, &mut groups, taken_at).await;
-        for group in &mut groups {
-            if let Some(lags) = lags.get(&group.name) {
-                share::tally(group, lags, taken_at);
-            }
-        }
+        shared(&mut groups, &lags).for_each(|(group, lags)| share::tally(group, lags, taken_at));
         let position_lifetime = self.lifetimes.as_ref().and_then(|lifetimes| lifetimes.position);
         Ok(Snapshot { taken_at, groups, blind_spots, position_lifetime })
-    }
-
-    /// While part of the cluster is hidden, a group that was seen or named is unknown rather than gone.
-    fn add_unlisted_groups(&self, snapshot: &mut Snapshot) {
-        let Some(unknown) = snapshot.blind_spots.first() else { return };
-        let named = self.selection.groups.iter().filter_map(Pattern::literal).map(Arc::from);
-        let expected = self.seen.iter().cloned().chain(named);
-        let rows = expected.map(|name| Group { name, membership: Err(unknown.clone()), cursors: Err(unknown.clone()) });
-        snapshot.groups.extend(rows);
-        snapshot.groups.sort_by(|one, other| one.name.cmp(&other.name));
-        snapshot.groups.dedup_by(|later, earlier| later.name == earlier.name);
     }
 
     /// When only topics are chosen, a group whose positions are hidden may have nothing to do with them.
@@ -100,7 +87,7 @@ impl Poller {
         if self.selection.topics.is_empty() || !self.selection.groups.is_empty() {
             return;
         }
-        let is_stranger = |group: &mut Group| group.cursors.is_err() && self.seen.binary_search(&group.name).is_err();
+        let is_stranger = |group: &mut Group| group.cursors.is_err() && !self.seen.has(&group.name);
         let strangers: Vec<_> = snapshot.groups.extract_if(.., is_stranger).collect();
         if let Some(Group { name, cursors: Err(unknown), .. }) = strangers.first() {
             let count = words::counted(strangers.len() as u64, "other group");
@@ -108,6 +95,14 @@ impl Poller {
             snapshot.blind_spots.push(Unknown::new(unknown.cause, reason));
         }
     }
+}
+
+/// The share groups, each with its lags.
+fn shared<'a>(
+    groups: &'a mut [Group],
+    lags: &'a HashMap<Arc<str>, share::Lags>,
+) -> impl Iterator<Item = (&'a mut Group, &'a share::Lags)> {
+    groups.iter_mut().filter_map(|group| lags.get(&group.name).map(|lags| (group, lags)))
 }
 
 fn caught_a_change(snapshot: &Snapshot) -> bool {

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use arrears_core::lag::{Cause, Unknown};
+use arrears_core::lag::Unknown;
 use futures_util::future::join_all;
 
 use super::sweep::{REQUEST_BYTES, Sweep};
@@ -12,6 +12,7 @@ use crate::Limits;
 use crate::kafka::client::Node;
 use crate::kafka::fetch::fetch;
 use crate::kafka::topics::Isolation;
+use crate::poll::afford;
 
 /// A broker serves one request at a time on a connection. With two, it prepares one answer while we take the other.
 const LANES: usize = 2;
@@ -25,26 +26,23 @@ const IN_FLIGHT_BYTES: usize = 32 << 20;
 /// What is left for one poll's record reads, shared by all brokers.
 pub(super) struct Allowance {
     limits: Limits,
-    bytes_left: AtomicI64,
+    bytes_spent: AtomicI64,
 }
 
 impl Allowance {
     pub(super) fn new(limits: Limits) -> Self {
-        Self { limits, bytes_left: i64::try_from(limits.read_bytes).unwrap_or(i64::MAX).into() }
+        Self { limits, bytes_spent: 0.into() }
     }
 
     /// How many bytes may still be read from a broker whose reads began at `started`.
     fn left(&self, started: Instant) -> Result<usize, Unknown> {
-        let spent = |what| Err(Unknown::new(Cause::Budget, format!("the record was not read: raise {what}")));
-        match self.bytes_left.load(Relaxed) {
-            ..=0 => spent("--read-budget"),
-            _ if started.elapsed() > self.limits.timeout => spent("--timeout"),
-            left => Ok(usize::try_from(left).unwrap_or(usize::MAX)),
-        }
+        let spent = self.bytes_spent.load(Relaxed).max(0).unsigned_abs();
+        afford(self.limits, started, spent)?;
+        Ok(usize::try_from(self.limits.read_bytes - spent).unwrap_or(usize::MAX))
     }
 
     fn spend(&self, bytes: i64) {
-        self.bytes_left.fetch_sub(bytes, Relaxed);
+        self.bytes_spent.fetch_add(bytes, Relaxed);
     }
 }
 

@@ -1,7 +1,7 @@
 //! Share groups, whose members compete for records and acknowledge each one.
 //!
-//! Their position is only a floor: all below it is settled, and so may be much that is above. The broker's own lag
-//! counts what is not.
+//! Their stored position is only a floor. Much that is above it may be settled, and it trails by the last write even
+//! once all is. The broker's own lag counts what is not settled.
 
 use arrears_core::lag::{
     Basis, Counters, Cursor, Dialect, Figure, Group, Position, Readership, Reading, Records, Tally, Unknown,
@@ -24,8 +24,15 @@ const DIALECT: Dialect = Dialect {
     retention: "the topic's retention",
 };
 
-/// The broker's count of unsettled records in each partition, by topic and index, from Kafka 4.2 on.
-pub(super) type Lags = foldhash::HashMap<String, foldhash::HashMap<i32, u64>>;
+/// A partition's floor, and the broker's count of the offsets from there on that are not settled.
+#[derive(Clone, Copy)]
+pub(super) struct Lag {
+    floor: i64,
+    unsettled: i64,
+}
+
+/// By topic and index. Brokers give them from Kafka 4.2 on.
+pub(super) type Lags = foldhash::HashMap<String, foldhash::HashMap<i32, Lag>>;
 
 /// The floors and the lags of each group, in the same order.
 pub(super) async fn read(
@@ -53,40 +60,54 @@ fn places(group: &DescribeShareGroupOffsetsResponseGroup) -> (Vec<TopicPositions
     let each = group.topics.iter().map(|topic| {
         let partitions = || topic.partitions.iter();
         let floors = partitions().map(|one| (one.partition_index, position(one.error_code, one.start_offset)));
-        let lags = partitions().filter_map(|one| Some((one.partition_index, u64::try_from(one.lag).ok()?)));
+        let known = partitions().filter(|one| one.error_code == 0 && one.start_offset >= 0 && one.lag >= 0);
+        let lags = known.map(|one| (one.partition_index, Lag { floor: one.start_offset, unsettled: one.lag }));
         ((topic.topic_name.clone(), floors.collect()), (topic.topic_name.to_string(), lags.collect()))
     });
     each.unzip()
 }
 
-/// Gives a tally to each cursor of a share group that has been sampled.
-pub(super) fn tally(group: &mut Group, lags: &Lags, now: Micros) {
-    let members = group.membership.as_ref().ok().map(|membership| membership.members.len());
+/// Moves each position up to where it would be if records were settled in order, for the age to be read there.
+pub(super) fn place(group: &mut Group, lags: &Lags) {
     for cursor in group.cursors.iter_mut().flatten() {
-        let lag = lags.get(&*cursor.partition.topic).and_then(|lags| lags.get(&cursor.partition.index));
-        // Several members may be assigned one partition, and none holds it.
-        let readers =
-            Readership { count: cursor.owner.take().map_or(members.map(|_| 0), |_| members), ..Readership::default() };
-        cursor.tally = Some(Box::new(Tally { readers, ..tally_of(cursor, lag.copied(), now) }));
+        if let (Some(Lag { floor, unsettled }), Ok(log)) = (lag_of(cursor, lags), &cursor.partition.log) {
+            cursor.position = Position::At(floor.max(log.end - unsettled));
+        }
     }
 }
 
-fn tally_of(cursor: &Cursor, lag: Option<u64>, now: Micros) -> Tally {
+/// Gives a tally to each cursor that has been placed and sampled.
+pub(super) fn tally(group: &mut Group, lags: &Lags, now: Micros) {
+    let members = group.membership.as_ref().ok().map(|membership| membership.members.len());
+    for cursor in group.cursors.iter_mut().flatten() {
+        // Several members may be assigned one partition, and none holds it.
+        let count = cursor.owner.take().map_or(members.map(|_| 0), |_| members);
+        let readers = Readership { count, ..Readership::default() };
+        cursor.tally = Some(Box::new(Tally { readers, ..tally_of(cursor, lag_of(cursor, lags), now) }));
+    }
+}
+
+fn lag_of(cursor: &Cursor, lags: &Lags) -> Option<Lag> {
+    lags.get(&*cursor.partition.topic)?.get(&cursor.partition.index).copied()
+}
+
+fn tally_of(cursor: &Cursor, lag: Option<Lag>, now: Micros) -> Tally {
     let Reading { unread, lost, age, .. } = Reading::new(cursor, now);
-    let (Position::At(floor), Figure::Known(above, basis)) = (&cursor.position, &unread) else {
-        return Tally { overrun: lost, ..Tally::new(&DIALECT, Records { count: unread, age }) };
+    let Some(Lag { floor, unsettled }) = lag else {
+        let waiting = match unread.value() {
+            Some(1..) => Records { count: unread.at_most(), age: age.at_most() },
+            _ => Records { count: unread, age },
+        };
+        let overrun = if lost.value() == Some(0) { lost } else { lost.at_most() };
+        return Tally { overrun, ..Tally::new(&DIALECT, waiting) };
     };
-    let overrun = lost.value().unwrap_or(0);
-    let count = match lag {
-        _ if *above == 0 => unread.clone(),
-        // The broker goes on counting deleted records, of which some may have been settled.
-        Some(lag) if overrun > 0 => Figure::Known(lag.min(*above), Basis::AtMost),
-        Some(lag) => Figure::Known(lag.min(*above), *basis),
-        None => Figure::Known(*above, Basis::AtMost),
+    let age = match age {
+        Figure::Known(age @ 1.., Basis::Exact) if cursor.position != Position::At(floor) => {
+            Figure::Known(age, Basis::Estimated)
+        }
+        age => age,
     };
     // The end of the log is read later than the lag, and the difference would pass for work.
-    let arrived = count.value().map(|count| floor.unsigned_abs() + overrun + count);
-    let age = if count.value() == Some(0) { Figure::Known(0, Basis::Exact) } else { age };
-    let counters = Counters { arrived, ..Counters::default() };
-    Tally { overrun: lost, counters, ..Tally::new(&DIALECT, Records { count, age }) }
+    let counters = Counters { arrived: Some(floor.saturating_add(unsettled).unsigned_abs()), ..Counters::default() };
+    Tally { overrun: lost, counters, ..Tally::new(&DIALECT, Records { count: unread, age }) }
 }

@@ -26,6 +26,9 @@ impl<'a> GroupDiagnosis<'a> {
             Ground::TooFewCommits => {
                 format!("{name} has shown too little work, or too uneven, to compare drain with arrival.")
             }
+            Ground::TooSoon if finding.parked > 0 && tally.readers.count == Some(0) && tally.held() == 0 => {
+                format!("{stood}, and it shows no reader. That is too short to tell a fault from a restart.")
+            }
             Ground::TooSoon if finding.parked > 0 => {
                 format!("{stood}. That is too short to tell a fault from a restart or from long work.")
             }

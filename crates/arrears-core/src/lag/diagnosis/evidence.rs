@@ -286,7 +286,7 @@ fn describe_jump(jump: Jump, place: &str, count: u64) -> String {
             format!("The position in {place} jumped over {records}, consistent with a skip and not with work.")
         }
         Jump::Rewound => format!("The position in {place} went back, so {records} will be handled again."),
-        Jump::Lost => format!("Deleted from {place} before the position got there: {records}."),
+        Jump::Lost => format!("Deleted from {place} before the group got there: {records}."),
         Jump::Dropped => {
             format!("Left {place} unacknowledged, as by expiry, overflow, a purge or a rejection: {records} or more.")
         }

@@ -59,8 +59,8 @@ pub(in crate::lag) struct Ledger {
     abandoned: u64,
     /// The last two that lie a skew apart.
     checkpoints: Vec<Checkpoint>,
-    /// The most that arrivals, less acknowledgements and the backlog, can come to if nothing more has gone.
-    explained: Option<i64>,
+    /// The least and the most that arrivals, less acknowledgements and the backlog, come to if nothing more has gone.
+    explained: Option<(i64, i64)>,
     /// When records were last lost, and how many in that spell.
     lost: Option<(Micros, u64)>,
     /// Whether a group that the broker deletes takes its records with it.
@@ -174,15 +174,22 @@ impl Ledger {
         }
         let (arrived, acknowledged, outstanding) = (signed(arrived), signed(acknowledged), count.waiting + count.held);
         self.checkpoints.push(Checkpoint { at, arrived, acknowledged, outstanding });
-        let [before, middle, after] = self.checkpoints[..] else { return 0 };
-        self.checkpoints.remove(0);
+        let totals = |point: Checkpoint| (point.arrived, point.acknowledged, point.outstanding);
+        let around = match self.checkpoints[..] {
+            // Where nothing has changed, it does not matter when each was sampled.
+            [.., middle, after] if totals(middle) == totals(after) => Some((after, after, after)),
+            [before, middle, after] => Some((before, middle, after)),
+            _ => None,
+        };
+        self.checkpoints.drain(..self.checkpoints.len().saturating_sub(2));
+        let Some((before, middle, after)) = around else { return 0 };
         let least = before.arrived - after.acknowledged - middle.outstanding;
         let most = after.arrived - before.acknowledged - middle.outstanding;
-        let explained = self.explained.unwrap_or(most);
+        let (low, high) = self.explained.unwrap_or((least, most));
         // Records that another queue passed on are in the backlog, but not among the arrivals.
-        self.counted_end += (explained - most).max(0);
-        self.explained = Some(explained.min(most).max(least));
-        (least - explained).max(0)
+        self.counted_end += (low - most).max(0);
+        self.explained = Some((low.max(least).min(most), high.min(most).max(least)));
+        (least - high).max(0)
     }
 
     /// Elsewhere, work is what was handed out and is no longer in flight. Returns the jumps and the redeliveries.

@@ -17,7 +17,6 @@ use super::next::Commands;
 use super::target::{self, Target};
 use crate::commands::Outcome;
 use crate::config::ConfigFlag;
-use crate::serve::store::Store;
 use crate::state::StateFlag;
 use crate::{connection, flags, output};
 
@@ -36,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", value_parser = connection::period)]
     interval: Option<Duration>,
 
-    /// A group needs attention if an unread record is older than this [default: the policy's max_age, or 5m]
+    /// A group needs attention if a record that is unread or in flight is older than this [default: the policy's max_age, or 5m]
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     max_age: Option<Micros>,
 
@@ -77,7 +76,10 @@ impl Watch {
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut poller = args.target.poller()?.with_lifetimes();
     let commands = Commands::new(&args.target)?;
-    let (policy, history) = (args.config.load()?.policy.with_max_age(args.max_age), args.stored_history(&poller));
+    let (policy, history) = (
+        args.config.load()?.policy.with_max_age(args.max_age),
+        args.target.stored_history(&args.state, &poller).unwrap_or_default(),
+    );
     let first = poller.poll().await?;
     target::require_matches(&poller, &first)?;
     let watch = args.watch(&mut poller, history, first).await?;
@@ -96,15 +98,6 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
 }
 
 impl Args {
-    /// What `serve` has seen, if it watches this cluster. Without that the diagnosis only takes longer.
-    fn stored_history(&self, poller: &Poller) -> History {
-        let stored = Store::recall(&self.state, &self.target.broker, poller.selection());
-        let Some(mut history) = stored else { return History::default() };
-        output::note("using the history of arrears serve");
-        history.miss();
-        history
-    }
-
     /// Polls until the time is up. An outage is outlived.
     async fn watch(&self, poller: &mut Poller, history: History, first: Snapshot) -> anyhow::Result<Watch> {
         let mut watch = Watch { history, latest: first, outage: None };

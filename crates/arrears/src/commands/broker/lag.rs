@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::bail;
 use arrears_brokers::Poller;
-use arrears_core::lag::{Report, Snapshot, Standing};
+use arrears_core::lag::{History, Report, Sharing, Snapshot, Standing};
 use arrears_core::time::Micros;
 use arrears_core::words;
 use arrears_view::lag::{self, Detail, LagJson};
@@ -13,6 +13,7 @@ use tokio::time::MissedTickBehavior;
 
 use super::target::{self, Target};
 use crate::commands::Outcome;
+use crate::state::StateFlag;
 use crate::{connection, flags, output};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
@@ -22,7 +23,7 @@ pub struct Args {
     #[command(flatten)]
     target: Target,
 
-    /// Exit 1 if an unread record is older than this, and 2 if that cannot be ruled out
+    /// Exit 1 if a record that is unread or in flight is older than this, and 2 if that cannot be ruled out
     #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
     max_age: Option<Micros>,
 
@@ -41,26 +42,36 @@ pub struct Args {
     /// Say on stderr how many requests and bytes each reading took
     #[arg(long, short)]
     verbose: bool,
+
+    #[command(flatten)]
+    state: StateFlag,
 }
 
 pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut poller = args.target.poller()?;
     let snapshot = args.poll(&mut poller).await?;
-    let report = Report::new(&snapshot);
+    let mut history = args.history(&poller, &snapshot);
+    let report = report(&snapshot, &mut history);
     if !report.groups.is_empty() {
         args.show(&report)?;
     }
     target::require_matches(&poller, &snapshot)?;
     match args.judge(&report) {
         Standing::Past => Ok(Outcome::Found),
-        _ if args.watch => watch(&args, poller).await,
+        _ if args.watch => watch(&args, poller, history).await,
         Standing::Within => Ok(Outcome::Fine),
         Standing::Unsure => bail!("cannot rule out an age past --max-age: some are unknown, or known only by a bound"),
     }
 }
 
+fn report<'a>(snapshot: &'a Snapshot, history: &mut Option<History>) -> Report<'a> {
+    let Some(history) = history else { return Report::new(snapshot) };
+    history.record(snapshot);
+    Report::with_history(snapshot, history)
+}
+
 /// The readings after the first. An outage is reported and outlived.
-async fn watch(args: &Args, mut poller: Poller) -> anyhow::Result<Outcome> {
+async fn watch(args: &Args, mut poller: Poller, mut history: Option<History>) -> anyhow::Result<Outcome> {
     let mut ticks = tokio::time::interval(args.interval);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     ticks.tick().await;
@@ -71,10 +82,11 @@ async fn watch(args: &Args, mut poller: Poller) -> anyhow::Result<Outcome> {
             Err(error) => {
                 let now = words::instant(jiff::Timestamp::now().as_microsecond());
                 output::note(&format!("{now}: no reading: {error}"));
+                history.iter_mut().for_each(History::miss);
                 continue;
             }
         };
-        let report = Report::new(&snapshot);
+        let report = report(&snapshot, &mut history);
         args.show(&report)?;
         if args.judge(&report) == Standing::Past {
             return Ok(Outcome::Found);
@@ -83,6 +95,13 @@ async fn watch(args: &Args, mut poller: Poller) -> anyhow::Result<Outcome> {
 }
 
 impl Args {
+    /// Where readers compete, some ages and losses show only over time: under `--watch`, or to a running `serve`.
+    fn history(&self, poller: &Poller, first: &Snapshot) -> Option<History> {
+        let mut memberships = first.groups.iter().flat_map(|group| &group.membership);
+        memberships.any(|membership| membership.sharing == Some(Sharing::Competing)).then_some(())?;
+        self.target.stored_history(&self.state, poller).or(self.watch.then(History::default))
+    }
+
     async fn poll(&self, poller: &mut Poller) -> anyhow::Result<Snapshot> {
         let (started, before) = (Instant::now(), poller.traffic());
         let snapshot = poller.poll().await?;

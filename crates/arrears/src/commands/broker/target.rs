@@ -2,23 +2,26 @@
 
 use anyhow::bail;
 use arrears_brokers::{Pattern, Poller, Selection};
-use arrears_core::lag::Snapshot;
+use arrears_core::lag::{History, Snapshot};
 use arrears_core::words;
 use arrears_view::terminal::paragraph;
 
 use crate::connection::Connection;
+use crate::output;
+use crate::serve::store::Store;
+use crate::state::StateFlag;
 
 #[derive(clap::Args)]
 pub struct Target {
-    /// kafka://HOST:PORT, with more HOST:PORT after commas if you like
+    /// kafka://, rabbitmq://, nats:// or redis://HOST:PORT, with more HOST:PORT after commas if you like
     // Kept as text, since clap would quote a URL that it refuses, password and all.
     pub broker: String,
 
-    /// Only this group, partition by partition; repeatable, and * and ? are wildcards
+    /// Only this group, queue or consumer, in detail; repeatable, and * and ? are wildcards
     #[arg(long = "group", short, value_name = "GROUP")]
     pub groups: Vec<String>,
 
-    /// Only this topic; repeatable, and * and ? are wildcards
+    /// Only this topic or stream; repeatable, and * and ? are wildcards
     #[arg(long = "topic", short, value_name = "TOPIC")]
     pub topics: Vec<String>,
 
@@ -38,6 +41,14 @@ impl Target {
             topics: self.topics.iter().chain(&endpoint.address.topic).map(|topic| topic.as_str().into()).collect(),
         };
         Ok(Poller::new(&endpoint, selection, self.read_budget.as_u64()))
+    }
+
+    /// What `serve` has seen, if it watches this cluster.
+    pub fn stored_history(&self, state: &StateFlag, poller: &Poller) -> Option<History> {
+        let mut history = Store::recall(state, &self.broker, poller.selection())?;
+        output::note("using the history of arrears serve");
+        history.miss();
+        Some(history)
     }
 }
 

@@ -111,7 +111,7 @@ fn requests_do_not_grow_with_groups_and_a_parked_position_is_read_once() {
     let polls = BufReader::new(watch.stderr.take().unwrap()).lines().take(2);
     let polls: Vec<_> = polls.map(|line| requests(&line.unwrap())).collect();
     watch.kill().and_then(|()| watch.wait()).unwrap();
-    assert_eq!(polls, [(13, 2), (10, 0)]);
+    assert_eq!(polls, [(14, 2), (10, 0)]);
 }
 
 #[test]

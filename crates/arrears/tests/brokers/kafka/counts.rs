@@ -157,3 +157,12 @@ fn every_position_in_a_mixed_log_agrees_with_a_java_consumer() {
         assert!(if is_exact { unread == rest.len() } else { unread >= rest.len() }, "{reading}");
     }
 }
+
+#[test]
+fn a_backlog_older_than_the_leaders_memory_of_producers_may_hide_transactions() {
+    for (hours, basis) in [(23, "exact"), (25, "at_most")] {
+        let topic = kafka().topic();
+        topic.produce(&vec![heavy_batch(10, hours * 60, 4_000); 20]);
+        assert_has(&topic.reading_at(0), json!({"unread": 200, "unread_basis": basis}));
+    }
+}

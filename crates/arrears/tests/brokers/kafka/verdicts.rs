@@ -45,6 +45,14 @@ impl Stage {
         topic
     }
 
+    /// A share group with a member, on a topic that has `backlog` records and gets `rate` more a second.
+    fn share(&self, scene: &str, rate: u32, backlog: usize, member: Value) {
+        let topic = kafka().topic();
+        topic.produce(&[batch(backlog, 30)]);
+        self.0.start("feed", &topic, "", json!({"rates": [rate]}));
+        self.0.start("share", &topic, &name(scene), member);
+    }
+
     fn play(self) -> Value {
         let has_kip_848 = std::env::var("ARREARS_TEST_KAFKA").as_deref() != Ok("kafka3");
         self.set_still_scenes();
@@ -65,6 +73,10 @@ impl Stage {
         if has_kip_848 {
             // Under this protocol an evicted member's commit is accepted, so the loop does make a little progress.
             self.run("kip-848", &[5], 10, json!({"hold_ms": 6_000, "protocol": "consumer", "batch": 5}));
+            self.share("share-busy", 20, 1, json!({}));
+            self.share("share-slow", 100, 1, json!({"rate": 40}));
+            self.share("share-draining", 20, 9_000, json!({"rate": 50}));
+            self.share("share-stuck", 10, 5, json!({"hangs": true}));
         }
         let held = self.run("transaction", &[0], 0, json!({}));
         let transaction = held.begin(&[batch(5, 0)]);
@@ -196,6 +208,16 @@ fn classic_evictions_are_a_loop() {
 #[test]
 fn since_kafka4_kip_848_evictions_are_a_loop() {
     evictions_are_a_loop("kip-848", "moving_partitions", 0.25..1.01);
+}
+
+#[test]
+fn since_kafka4_share_groups_are_judged_by_acknowledgements_and_have_no_rebalance() {
+    assert_within(&scene("share-busy", json!({"needs_attention": false}))["drain_per_s"], 15.0..25.0);
+    scene("share-draining", json!({"verdict": "draining", "lost": 0}));
+    let slow = scene("share-slow", json!({"verdict": "slow", "rebalance_stops": "nothing"}));
+    // One partition sets no ceiling where members compete.
+    assert_has(&slow["capacity"], json!({"members_needed": 3, "ceiling": null, "members_advised": 3}));
+    assert_eq!(scene("share-stuck", json!({"verdict": "stuck"}))["work"]["done"], 0);
 }
 
 #[test]

@@ -5,11 +5,12 @@ import java.io.InputStreamReader;
 import java.time.Duration;
 import java.util.*;
 import java.util.concurrent.*;
-import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.*;
 import org.apache.kafka.clients.consumer.*;
 import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.serialization.*;
 
 /**
@@ -35,6 +36,7 @@ public class Consumers {
                 case "feed" -> () -> feed(producer, command);
                 case "consume" -> () -> consume(command);
                 case "stop" -> () -> stopping.add(command.get("group").asText());
+                case "share" -> () -> share(admin, command);
                 case "forget" -> () -> admin.deleteConsumerGroups(List.of(command.get("group").asText())).all().get();
                 default -> throw new IllegalArgumentException(line);
             };
@@ -63,6 +65,23 @@ public class Consumers {
                 for (; sent[partition] < due; sent[partition]++) {
                     producer.send(new ProducerRecord<>(command.get("topic").asText(), partition, null, "x"));
                 }
+            }
+        }
+    }
+
+    /** A share group's member, which accepts "rate" records a second, or none at all if it "hangs". */
+    static void share(Admin admin, JsonNode command) throws Exception {
+        String group = command.get("group").asText();
+        var earliest = new AlterConfigOp(new ConfigEntry("share.auto.offset.reset", "earliest"), AlterConfigOp.OpType.SET);
+        admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.GROUP, group), List.of(earliest))).all().get();
+        var settings = settings(Map.of("group.id", group, "share.acquire.mode", "record_limit", "max.poll.records", 20));
+        try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+            consumer.subscribe(List.of(command.get("topic").asText()));
+            for (long busyUntil = 0; true; consumer.commitSync()) {
+                int count = consumer.poll(Duration.ofMillis(250)).count();
+                long now = System.currentTimeMillis();
+                busyUntil = count == 0 ? 0 : (busyUntil == 0 ? now : busyUntil) + count * 1000L / command.path("rate").asLong(1_000_000);
+                Thread.sleep(count > 0 && command.has("hangs") ? Long.MAX_VALUE : Math.max(busyUntil - now, 0));
             }
         }
     }

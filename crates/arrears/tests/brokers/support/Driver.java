@@ -12,6 +12,7 @@ import org.apache.kafka.clients.producer.*;
 import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.acl.*;
+import org.apache.kafka.common.config.ConfigResource;
 import org.apache.kafka.common.resource.*;
 import org.apache.kafka.common.serialization.*;
 import org.apache.kafka.streams.KafkaStreams;
@@ -66,6 +67,9 @@ public class Driver {
             case "delegate" -> { return delegate(command.get("settings")); }
             case "join" -> members.put(group, join(group, topic, command.get("protocol").asText()));
             case "leave" -> members.remove(group).close();
+            case "consume" -> consume(group, topic, command.get("count").asInt());
+            case "share" -> share(group, topic, command);
+            case "share_position" -> { return admin.listShareGroupOffsets(Map.of(group, new ListShareGroupOffsetsSpec())).all().get().toString(); }
             case "read" -> { return read(partition, offset); }
             case "dump" -> { return dump(partition); }
             case "position" -> { return position(group, partition); }
@@ -226,6 +230,39 @@ public class Driver {
         settings.putAll(Map.of("enable.auto.commit", false, "allow.auto.create.topics", false,
             "isolation.level", "read_committed", "auto.offset.reset", "earliest", "fetch.max.wait.ms", 20));
         return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+    }
+
+    /** Joins a group, commits past its next records, and leaves. */
+    static void consume(String group, String topic, int count) throws Exception {
+        try (var consumer = consumer(Map.of("group.id", group, "max.poll.records", 1))) {
+            consumer.subscribe(List.of(topic));
+            for (int taken = 0; taken < count; taken++) await(() -> !consumer.poll(Duration.ofMillis(20)).isEmpty());
+            consumer.commitSync();
+        }
+    }
+
+    /** Joins a share group, takes "count" records, releases those at the offsets in "release", accepts the rest, and leaves. */
+    static void share(String group, String topic, JsonNode command) throws Exception {
+        var earliest = new AlterConfigOp(new ConfigEntry("share.auto.offset.reset", "earliest"), AlterConfigOp.OpType.SET);
+        var resource = new ConfigResource(ConfigResource.Type.GROUP, group);
+        admin.incrementalAlterConfigs(Map.of(resource, List.of(earliest))).all().get();
+        var release = new HashSet<Long>();
+        command.get("release").forEach(offset -> release.add(offset.asLong()));
+        int count = command.get("count").asInt();
+        var settings = settings(Map.of("group.id", group, "share.acknowledgement.mode", "explicit",
+            "share.acquire.mode", "record_limit", "max.poll.records", count, "fetch.max.wait.ms", 20));
+        try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
+            consumer.subscribe(List.of(topic));
+            var taken = new HashSet<Long>();
+            await(() -> {
+                for (var record : consumer.poll(Duration.ofMillis(200))) {
+                    boolean isWanted = taken.size() < count && taken.add(record.offset()) && !release.contains(record.offset());
+                    consumer.acknowledge(record, isWanted ? AcknowledgeType.ACCEPT : AcknowledgeType.RELEASE);
+                }
+                consumer.commitSync();
+                return taken.size() == count;
+            });
+        }
     }
 
     /** The offsets that a read_committed consumer is handed from `offset` on. */

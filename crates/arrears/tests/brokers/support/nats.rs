@@ -109,7 +109,9 @@ impl Consumer {
             let answers = client.subscribe(inbox.clone()).await.unwrap();
             let request = json!({"batch": count, "no_wait": true}).to_string();
             client.publish_with_reply(subject, inbox, request.into()).await.unwrap();
-            answers.take(count).take_while(|message| std::future::ready(message.status.is_none())).collect().await
+            // A request goes unanswered if all that it would get has had its last delivery.
+            let answers = answers.take(count).take_until(tokio::time::sleep(std::time::Duration::from_secs(5)));
+            answers.take_while(|message| std::future::ready(message.status.is_none())).collect().await
         })
     }
 }
