@@ -27,7 +27,8 @@ groups:
           summary: "{{ $labels.group }} on {{ $labels.cluster }} handles less than arrives"
       - alert: ArrearsGroupOverAgeLimit
         expr: >-
-          arrears_group_age_seconds and arrears_group_over_age_limit == 1
+          (arrears_group_in_flight_age_seconds > arrears_group_age_seconds or arrears_group_age_seconds or arrears_group_in_flight_age_seconds)
+          and arrears_group_over_age_limit == 1
           or (-arrears:group_unseen and ignoring (alertname, alertstate, severity) ALERTS{alertname="ArrearsGroupOverAgeLimit",alertstate="firing"}
           unless arrears_group_over_age_limit)
         for: 2m

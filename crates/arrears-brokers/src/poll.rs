@@ -25,6 +25,10 @@ pub(crate) fn literals(patterns: &[Pattern]) -> Option<Vec<&str>> {
 pub(crate) struct Seen(Vec<Arc<str>>);
 
 impl Seen {
+    pub(crate) fn names(&self) -> &[Arc<str>] {
+        &self.0
+    }
+
     pub(crate) fn has(&self, name: &Arc<str>) -> bool {
         self.0.binary_search(name).is_ok()
     }

@@ -2,5 +2,6 @@
 
 mod approvals;
 mod proof;
+mod sampled;
 mod scenario;
 mod stories;

@@ -30,8 +30,8 @@ struct Outcome {
     is_left_faulty: bool,
 }
 
-fn run(seed: u64) -> Outcome {
-    let Scenario { kind, script, interval, judged_at, right, fault, length, mut random } = Scenario::new(seed);
+fn run(seed: u64, scenario: Scenario) -> Outcome {
+    let Scenario { kind, script, interval, judged_at, right, fault, length, mut random } = scenario;
     let mut outcome = Outcome { seed, kind, rhythm: script.rhythm, ..Outcome::default() };
     let (mut simulator, mut history) = (Simulator::new(seed, BEGAN_AT, vec![script]), History::default());
     for due in (0..=length).step_by(interval as usize) {
@@ -97,8 +97,19 @@ fn print_figures(outcomes: &mut [Outcome]) {
 
 #[test]
 fn verdicts_are_right_never_slander_and_clear() {
+    prove(SCENARIOS, false);
+}
+
+#[test]
+fn so_are_those_of_readers_that_compete() {
+    prove(SCENARIOS / 2, true);
+}
+
+fn prove(scenarios: u64, compete: bool) {
     let first = std::env::var("ARREARS_FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let half = |part: u64| (first + part * SCENARIOS / 2..).take(SCENARIOS as usize / 2).map(run).collect::<Vec<_>>();
+    let play = |seed| Some(run(seed, Scenario::new(seed, compete)?));
+    let half =
+        |part: u64| (first + part * scenarios / 2..).take(scenarios as usize / 2).filter_map(play).collect::<Vec<_>>();
     let mut outcomes: Vec<_> = thread::scope(|scope| {
         [0, 1].map(|part| scope.spawn(move || half(part))).into_iter().flat_map(|half| half.join().unwrap()).collect()
     });
@@ -113,6 +124,6 @@ fn verdicts_are_right_never_slander_and_clear() {
     let wrong = failures("wrong", |outcome| !outcome.is_right);
     let slandered = failures("slandered", |outcome| outcome.slandered_at.is_some());
     let uncleared = failures("uncleared", |outcome| outcome.is_left_faulty);
-    assert!(wrong as u64 <= SCENARIOS / 100, "{wrong} are wrong");
+    assert!(wrong as u64 <= scenarios / 100, "{wrong} are wrong");
     assert_eq!((slandered, uncleared), (0, 0));
 }

@@ -42,11 +42,12 @@ pub struct Scenario {
 }
 
 impl Scenario {
-    pub fn new(seed: u64) -> Self {
+    /// If readers `compete`, there is none of the kinds that only assigned partitions have.
+    pub fn new(seed: u64, compete: bool) -> Option<Self> {
         let mut random = SmallRng::seed_from_u64(seed);
         let rhythm =
             *[100, 500, 1_000, 5_000, 5_000, 15_000, 30_000, 60_000, 120_000, 300_000].choose(&mut random).unwrap();
-        let rhythm = rhythm * MILLISECOND;
+        let rhythm = if compete { SECOND } else { rhythm * MILLISECOND };
         let interval = (*[1, 2, 5].choose(&mut random).unwrap() * SECOND).max(rhythm / 10);
         let (members, each) = (random.random_range(1..=3), random.random_range(1..=2));
         let rate = 10_f64.powf(random.random_range(1.0..3.5));
@@ -62,8 +63,11 @@ impl Scenario {
         let (kind, judged_at) = (KINDS[seed as usize % KINDS.len()], 3 * MINUTE + 12 * rhythm);
         let mut scenario =
             Self { kind, script, interval, judged_at, right: KEEPING_UP, fault: None, length: judged_at, random };
+        if compete {
+            scenario.script.readers = Readers::Competing;
+        }
         scenario.write(rate * each as f64);
-        scenario
+        (!compete || !["evictions", "open transaction"].contains(&kind)).then_some(scenario)
     }
 
     /// `load` is the records a second that each member gets.

@@ -68,7 +68,7 @@ impl Poller {
     }
 
     async fn read(&mut self, allowance: &rounds::Allowance) -> Result<Snapshot, Unknown> {
-        let (mut listed, blind_spots) = groups::read(&mut self.cluster, &self.selection, &self.seen).await?;
+        let (mut listed, blind_spots) = groups::read(&mut self.cluster, &self.selection, self.seen.names()).await?;
         let lags: HashMap<_, _> =
             listed.iter_mut().filter_map(|group| Some((group.name.clone(), group.lags.take()?))).collect();
         let (mut groups, topics) =

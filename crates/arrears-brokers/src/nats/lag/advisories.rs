@@ -43,6 +43,8 @@ pub(super) struct News {
 pub(super) struct Advisories {
     given_up: Option<Subscriber>,
     terminated: Option<Subscriber>,
+    /// Terminated records that were still in their streams at the last poll, which had read those first.
+    doubtful: Vec<Advisory>,
     refusals: HashMap<Key, Option<Subscriber>>,
     news: HashMap<Key, News>,
 }
@@ -72,8 +74,9 @@ impl Advisories {
         // A reader may terminate a record on purpose. The server does so when it deletes one that is in flight.
         let starts: HashMap<_, _> =
             consumers.iter().map(|(stream, _)| (&stream.config.name, stream.state.first_seq)).collect();
-        let mut deleted = drain(&mut self.terminated);
-        deleted.retain(|advisory| starts.get(&advisory.stream).is_some_and(|start| advisory.stream_seq < *start));
+        let is_deleted = |one: &Advisory| starts.get(&one.stream).is_some_and(|start| one.stream_seq < *start);
+        let (mut deleted, doubtful): (Vec<_>, _) = drain(&mut self.terminated).into_iter().partition(is_deleted);
+        deleted.extend(std::mem::replace(&mut self.doubtful, doubtful).into_iter().filter(is_deleted));
         for Advisory { stream, consumer, stream_seq, .. } in drain(&mut self.given_up).into_iter().chain(deleted) {
             // Some servers announce a record again whenever they come across it.
             if let Some(news) =

@@ -215,12 +215,10 @@ impl<'a> GroupDiagnosis<'a> {
 
     /// Whether a record may have waited for longer than its figures say, so that no age limit can be said to be kept.
     pub fn may_be_older(&self) -> bool {
-        // Some queues never give an age, so only a position's is missed.
-        let mut placed = self
-            .reading
-            .partitions
-            .iter()
-            .filter(|reading| reading.cursor.tally.is_none() && reading.state != super::State::NoPosition);
+        // Where records in flight are not told apart, a history can only ever give a lower bound.
+        let can_tell = |reading: &&Reading<'_>| reading.cursor.tally.is_none() || reading.in_flight.is_some();
+        let mut placed =
+            self.reading.partitions.iter().filter(can_tell).filter(|reading| reading.state != State::NoPosition);
         placed.any(|reading| matches!(reading.age, Figure::Unknown(_) | Figure::Known(_, Basis::AtLeast)))
     }
 

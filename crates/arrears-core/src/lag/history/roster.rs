@@ -73,7 +73,10 @@ impl Roster {
 
     /// Whether a member that is gone may still commit. Where groups have an epoch, an empty one accepts that.
     pub(super) fn may_commit_late(&self, now: Micros) -> bool {
-        self.epoch.is_some() && self.evicted_at.is_some_and(|at| now - at < LONGEST_CYCLE)
+        // The watch may have begun just after an eviction.
+        let may_have_missed_it =
+            self.changed_at.is_none() && self.empty_since.is_some_and(|since| now - since < MINUTE);
+        self.epoch.is_some() && (may_have_missed_it || self.evicted_at.is_some_and(|at| now - at < LONGEST_CYCLE))
     }
 
     /// Adds a poll. `tracks` and `rhythm` are still as the poll before left them.

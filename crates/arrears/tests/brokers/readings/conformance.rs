@@ -20,7 +20,8 @@ fn the_count_and_the_age_are_of_what_still_waits(line: &dyn Line) {
     pause(2.5);
     let later = Span::of(|| line.publish("x", 4));
     line.work(3);
-    pause(2.5);
+    // On RabbitMQ the stamp may be sampled seconds after the count.
+    pause(if url.starts_with("rabbitmq") { 8.0 } else { 2.5 });
     await_reading(&url, group, json!({"unread": 4, "unread_basis": "exact", "lost": 0}));
     let asked = Instant::now();
     later.assert_age(&reading(&url, group)["max_age_ms"], asked, SLACK_MS);

@@ -1,0 +1,64 @@
+//! A queue whose depth and totals are each sampled at their own moments, as RabbitMQ's are.
+
+use arrears_core::lag::*;
+use arrears_core::policy::Policy;
+use arrears_core::time::{Micros, SECOND};
+use rand::rngs::SmallRng;
+use rand::{Rng, SeedableRng};
+
+use crate::proof::BEGAN_AT;
+
+const DIALECT: Dialect =
+    Dialect { is_partitioned: false, can_set_aside: false, limit_deliveries: "", deadline: "", retention: "" };
+const SECONDS: usize = 600;
+const DROPPED_AT: usize = 200;
+
+/// The records published, acknowledged and waiting at each second, and how many were dropped.
+fn truth(random: &mut SmallRng, drops: bool) -> (Vec<[u64; 3]>, u64) {
+    let (rate, capacity) = (random.random_range(0..500), random.random_range(0..2_000));
+    let ([mut published, mut acknowledged, mut waiting], mut dropped) = ([0, 0, random.random_range(0..9_000)], 0);
+    let seconds = (0..SECONDS).map(|second| {
+        // It ends quietly, which is when the account can be exact.
+        let is_open = second < SECONDS - 120;
+        let burst = if random.random_bool(0.02) { random.random_range(0..20_000) } else { 0 };
+        let arrived = u64::from(is_open) * (random.random_range(0..=rate) + burst);
+        let done = u64::from(is_open) * capacity.min(waiting + arrived);
+        dropped += if drops && second == DROPPED_AT { 1_000_000 } else { 0 };
+        let also = if second == DROPPED_AT { dropped } else { 0 };
+        (published, acknowledged, waiting) =
+            (published + arrived + also, acknowledged + done, waiting + arrived - done);
+        [published, acknowledged, waiting]
+    });
+    (seconds.collect(), dropped)
+}
+
+fn snapshot([published, acknowledged, waiting]: [u64; 3], taken_at: Micros) -> Snapshot {
+    let unstamped = || Figure::Unknown(Unknown::new(Cause::Unstamped, ""));
+    let (arrived, acknowledged, redeliveries) = (Some(published), Some(acknowledged), Some(0));
+    let tally = Tally {
+        counters: Counters { arrived, acknowledged, redeliveries, skew: 10 * SECOND, ..Counters::default() },
+        ..Tally::new(&DIALECT, Records::counted(waiting, unstamped))
+    };
+    let cursors = Ok(vec![Cursor::tallied("queue".into(), None, tally)]);
+    let group = Group { name: "queue".into(), membership: Ok(Membership::competing("", None)), cursors };
+    Snapshot { taken_at, groups: vec![group], blind_spots: Vec::new(), position_lifetime: None }
+}
+
+#[test]
+fn skew_and_bursts_never_pass_for_a_loss_and_a_real_one_is_found() {
+    for seed in 0..200 {
+        let mut random = SmallRng::seed_from_u64(seed);
+        let (truth, dropped) = truth(&mut random, seed % 2 == 1);
+        let phases: [usize; 3] = std::array::from_fn(|_| random.random_range(0..5));
+        let mut history = History::default();
+        for second in (20..SECONDS).step_by(random.random_range(1..20)) {
+            let sampled = [0, 1, 2].map(|figure| truth[(second - phases[figure]) / 5 * 5 + phases[figure] - 4][figure]);
+            let snapshot = snapshot(sampled, BEGAN_AT + second as Micros * SECOND);
+            history.record(&snapshot);
+            let lost = Diagnosis::new(&history, &snapshot, Policy::NONE).groups[0].reading.lost.figure.value();
+            assert!(lost <= Some(dropped), "seed {seed}: {lost:?} lost at {second} s");
+        }
+        let deleted = history.group("queue").unwrap().work().deleted;
+        assert!(deleted >= dropped * 9 / 10, "seed {seed}: {deleted} of {dropped}");
+    }
+}
