@@ -2,8 +2,8 @@
 
     scripts/python -m pip install . && scripts/python bench/on_spark.py [--records N]
 
-All read one Parquet file. A first run warms the JVMs and is not counted; each time is the median of the others, which
-take turns. The benchmark fails unless every figure agrees with the exact query's.
+All read one Parquet file. The benchmark fails unless every figure agrees with an exact query's. That check also warms
+the JVMs. Each time is the median of the runs that follow, which take turns.
 """
 
 import argparse
@@ -22,12 +22,9 @@ from pyspark.sql import DataFrame
 
 import arrears.spark
 
-SHARES = f"array({', '.join(map(str, QUANTILES))})"
 EXACT = "array(" + ", ".join(f"percentile_disc({q}) WITHIN GROUP (ORDER BY ms)" for q in QUANTILES) + ")"
-PEERS = {
-    "Spark SQL, approx_percentile": f"approx_percentile(ms, {SHARES})",
-    "Spark SQL, percentile": f"percentile(ms, {SHARES})",
-}
+# This interpolates, so it serves only for timing. It is faster than both the above and approx_percentile.
+FASTEST = f"percentile(ms, array({', '.join(map(str, QUANTILES))}))"
 
 
 def in_sql(df: DataFrame, quantiles: str) -> list[Row]:
@@ -64,7 +61,7 @@ def main() -> None:
         df = spark.read.parquet(path)
         rivals: dict[str, Callable[[], Any]] = {
             "arrears.spark": lambda: arrears.spark.disorder(df, **OPTIONS, order="offset").to_dict(),
-            **{name: partial(in_sql, df, quantiles) for name, quantiles in PEERS.items()},
+            "Spark SQL": partial(in_sql, df, FASTEST),
             "arrears.disorder, one process": lambda: arrears.disorder(path, **OPTIONS, order="offset").to_dict(),
         }
         check_agreement(rivals["arrears.spark"](), in_sql(df, EXACT))

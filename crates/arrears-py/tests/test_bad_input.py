@@ -78,7 +78,7 @@ def test_bad_files_get_the_commands_message(small, saved, tmp_path, capfd):
     assert capfd.readouterr().err == ""
 
 
-@pytest.mark.parametrize("data", [None, 3, b"a.csv", {"at": [1]}, [{"at": 1}]])
+@pytest.mark.parametrize("data", [None, 3, b"a.csv", {"at": [1]}, [{"at": 1}], pl.Series("at", [1])])
 def test_what_is_no_data_is_a_type_error(data):
     with pytest.raises(TypeError, match="Give a path, a list of paths, or a table"):
         arrears.disorder(data)

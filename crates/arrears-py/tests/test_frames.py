@@ -103,6 +103,12 @@ def test_a_stream_that_falls_out_of_order_only_at_its_end(table, expected):
     assert arrears.disorder(read_once(late, 5000), **FIELDS).to_dict() == expected
 
 
+def test_a_duckdb_relation_keeps_its_own_order(table, saved):
+    fields = {"event_time": "at", "partition": "part"}
+    relation = in_duckdb(shuffled(table)).order("id")
+    assert arrears.disorder(relation, **fields).to_dict() == command("disorder", saved(table), **fields)
+
+
 def test_wait_is_the_commands(table, saved):
     expected = command("wait", saved(table), **FIELDS, **JOB)
     assert expected["waits"][0]["dropped"] > expected["budget"]["dropped"] > 0
@@ -176,6 +182,14 @@ def test_a_named_range_index_and_mixed_values():
     frame.index = pd.RangeIndex(1, -1, -1, name="offset")
     result = arrears.disorder(frame, event_time="at", order="offset", by="7").to_dict()
     assert (result["disorder"]["max_ms"], sorted(result["by"]["7"])) == (0, ["1", "a"])
+
+
+def test_objects_of_mixed_kinds_each_keep_their_meaning():
+    noon = [datetime(2026, 3, 25, 12, tzinfo=UTC), datetime.fromisoformat("2026-03-25 13:00"), 1774440000, None]
+    for times in noon[:2], noon[1::-1], noon:
+        for frame in pd.DataFrame({"at": times}), pl.DataFrame({"at": pl.Series(times, dtype=pl.Object)}):
+            result = arrears.disorder(frame, event_time="at", tz="+01:00").to_dict()
+            assert result["span"] == {"first": "2026-03-25T12:00:00Z", "last": "2026-03-25T12:00:00Z"}
 
 
 def test_a_column_of_nothing_but_nulls(small):

@@ -86,7 +86,9 @@ def test_text_and_pages_are_the_commands(small, saved, tmp_path):
     profile = arrears.disorder(path, **FIELDS)
     assert profile.to_text(top=99) == printed and str(profile) == profile.to_text()
     assert profile.to_html() == (tmp_path / "page").read_text().replace("`arrears wait`", "arrears.wait()")
-    for result in profile, arrears.wait(path, event_time="at"), profile.compare(profile):
+    unexplained = arrears.disorder(ROOT / "examples/events.csv", event_time="event_time", partition="partition")
+    assert "no breakdown explains it" in unexplained._repr_html_()
+    for result in profile, unexplained, arrears.wait(path, event_time="at"), profile.compare(profile):
         assert not re.search(r"--[a-z]", result.to_text(top=1) + result._repr_html_())
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, TypeAlias
 
 from . import _options
@@ -47,7 +47,7 @@ def opened(data: Any, fields: Fields) -> Iterator[tuple[object, bool]]:
         yield data.project(", ".join(f"#{index + 1}" for index in fields.needed(data.columns))), False
     elif _is(data, "pyspark.sql", "DataFrame"):
         raise Error("a Spark DataFrame has no row order. Measure it with arrears.spark.disorder()")
-    elif hasattr(data, "__arrow_c_stream__"):
+    elif hasattr(data, "__arrow_c_stream__") and not (_is(data, "pandas", "Series") or _is(data, "polars", "Series")):
         yield data, False
     else:
         yield _paths(data), False
@@ -91,8 +91,10 @@ def _from_polars(frame: Any, fields: Fields) -> object:
 
     needed = fields.needed(frame.collect_schema().names())
     frame = frame.select(polars.nth(needed)).collect() if isinstance(frame, polars.LazyFrame) else frame[:, needed]
-    unportable = [column for column in frame if portable(column.dtype) != column.dtype]
-    return frame.with_columns(column.cast(portable(column.dtype)) for column in unportable) if unportable else frame
+    objects = [column for column in frame if column.dtype == polars.Object]
+    spelled = [polars.Series(column.name, list(map(_options.text, column)), polars.String) for column in objects]
+    cast = [column.cast(portable(column.dtype)) for column in frame if portable(column.dtype) != column.dtype]
+    return frame.with_columns(*spelled, *cast) if spelled or cast else frame
 
 
 def _from_pandas(frame: Any, fields: Fields) -> object:
@@ -105,11 +107,13 @@ def _from_pandas(frame: Any, fields: Fields) -> object:
 
     def converted(index: int) -> object:
         values = frame.iloc[:, index] if index < width else frame.index.get_level_values(levels[index - width][1])
-        try:
-            return pyarrow.array(values, from_pandas=True)
-        except (pyarrow.ArrowException, OverflowError):
-            # Values of mixed types are read as a CSV file would spell them.
-            return pyarrow.array(values.astype("string"), from_pandas=True)
+        with suppress(pyarrow.ArrowException, OverflowError):
+            array = pyarrow.array(values, from_pandas=True)
+            # Among objects, PyArrow would give every time the first one's zone, and take a number as microseconds.
+            if not (values.dtype == object and pyarrow.types.is_temporal(array.type)):
+                return array
+        # Values that may be of mixed kinds are read as a CSV file would spell them.
+        return pyarrow.array(values.astype("string"), from_pandas=True)
 
     return pyarrow.table([converted(index) for index in needed], names=[names[index] for index in needed])
 

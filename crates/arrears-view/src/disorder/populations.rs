@@ -26,7 +26,7 @@ fn who(population: &Population) -> String {
     });
     match by_field.collect::<Vec<_>>().join("; ") {
         _ if !population.is_slow => "the prompt majority, where out of order".to_owned(),
-        none if none.is_empty() => "no breakdown explains it; try more --by fields".to_owned(),
+        none if none.is_empty() => "no breakdown explains it; try breaking it down by more fields".to_owned(),
         causes => causes,
     }
 }

@@ -31,5 +31,7 @@ pub fn page(title: &str, subject: &str, body: &impl Render) -> String {
 /// A result for a notebook's cell, with its own style. The two further classes keep MathJax 2 and 3 from reading users'
 /// text as formulas.
 pub fn fragment(body: &impl Render) -> String {
-    html! { style { (PreEscaped(STYLE)) } div.arrears.tex2jax_ignore.mathjax_ignore { (body) } }.into_string()
+    // Repeating the class outweighs the notebook's own rules for tables, which are dark in a dark theme.
+    let style = STYLE.replace(".arrears", ".arrears.arrears.arrears");
+    html! { style { (PreEscaped(style)) } div.arrears.tex2jax_ignore.mathjax_ignore { (body) } }.into_string()
 }
