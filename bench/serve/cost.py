@@ -125,7 +125,7 @@ def compare(servers: dict[str, Server], polls: int, between: Callable[[], None])
 
 def soak(address: str, polls: int, move: Callable[[], None]) -> None:
     """Polls without a pause, so that the history fills and is thinned many times over, while pages are asked for."""
-    with running(arrears(address, "1ms"), *OURS) as server:
+    with running(arrears(address, "1ms", "--compatible"), *OURS) as server:
         made, cpu = 0.0, 0.0
         for tenth in range(1, 11):
             move()

@@ -53,11 +53,17 @@ fn indexed_message(any: &MessageDescriptor, cursor: &mut Cursor<'_>) -> Option<M
 /// The fields of one payload, or none if it does not decode.
 pub fn fields(payload: &[u8], schemas: &Schemas) -> Result<Vec<String>, String> {
     let names = readings(payload, schemas)?.into_iter().map(|reading| match reading.schema {
+        Schema::Json if !may_be_text(payload) => Vec::new(),
         Schema::Json => json::leaves(&String::from_utf8_lossy(&payload[reading.framing.len()..])),
         Schema::Avro(layout) => layout.names.clone(),
         Schema::Protobuf(message) => protobuf::names(&message),
     });
     Ok(names.into_iter().find(|names| !names.is_empty()).unwrap_or_default())
+}
+
+/// Stray bytes are replaced, which can treble the size, so a vast payload may have none.
+fn may_be_text(payload: &[u8]) -> bool {
+    payload.len() <= crate::limits::RECORD_BYTES || str::from_utf8(payload).is_ok()
 }
 
 /// Why a payload did not decode, and the way out.
@@ -90,7 +96,7 @@ enum Decoder<'p> {
 impl Decoder<'_> {
     fn read(&mut self, body: &[u8], columns: &mut Columns<'_>) -> bool {
         match self {
-            Self::Json(reader) => reader.read_one(body, columns),
+            Self::Json(reader) => may_be_text(body) && reader.read_one(body, columns),
             Self::Avro(reader) => reader.read_one(body, columns).is_some(),
             Self::Protobuf(reader) => reader.read(body, columns).is_some(),
         }

@@ -118,6 +118,15 @@ fn a_vast_record_within_the_limit_is_measured_and_set_aside() {
 }
 
 #[test]
+fn a_vast_payload_that_is_not_text_is_named_as_unreadable() {
+    let start = varints(&[0, 0, 0, 0, 100 * MIB]);
+    let start = packed(&[varints(&[start.len() + 100 * MIB + 1]), start].concat());
+    let case = Case::new(1, &[start, packed(&vec![0xff; MIB]).repeat(100), packed(&[0])].concat());
+    let run = case.run("disorder SOURCE --event-time ts");
+    assert!(run.code == 2 && run.stderr.contains("not a valid JSON object"), "{run:#?}");
+}
+
+#[test]
 fn millions_of_headers_in_one_batch_are_taken_a_few_at_a_time() {
     let record = |offset| {
         let start = varints(&[0, 0, offset, 0, 0, MIB / 2]);
