@@ -47,8 +47,9 @@ class RabbitMq:
     def __init__(self, name: str, kind: str) -> None:
         self.name, self.url = name, f"rabbitmq://admin@127.0.0.1:{port('rabbitmq')}"
         amqp = f"amqp://admin:{PASSWORD}@127.0.0.1:{port('rabbitmq') + 1}/%2f?heartbeat=0"
-        self.connection: Any = pika.BlockingConnection(pika.URLParameters(amqp))
-        self.channel, self.sender = self.connection.channel(), self.connection.channel()
+        self.connection = pika.BlockingConnection(pika.URLParameters(amqp))
+        self.channel: Any = self.connection.channel()
+        self.sender = self.connection.channel()
         self.channel.queue_declare(name, durable=True, arguments={"x-queue-type": kind})
         # This client confirms only one record at a time, so a transaction is its way to batch.
         self.sender.tx_select()

@@ -97,6 +97,13 @@ pub struct Address {
     shown: String,
 }
 
+/// A password or token from a URL.
+pub(crate) struct Secret {
+    pub(crate) text: String,
+    /// Whether it stood alone before the `@`.
+    pub(crate) could_be_user: bool,
+}
+
 impl FromStr for Address {
     type Err = &'static str;
 
@@ -123,7 +130,7 @@ impl Address {
     }
 
     /// The address, and the password or token in it. No error quotes the URL.
-    pub(crate) fn with_secret(typed: &str) -> Result<(Self, Option<String>), &'static str> {
+    pub(crate) fn with_secret(typed: &str) -> Result<(Self, Option<Secret>), &'static str> {
         let (name, rest) = typed.trim().split_once("://").unwrap_or_default();
         let spelling = SPELLINGS.iter().find(|spelling| spelling.names.contains(&name.to_lowercase().as_str()));
         let spelling =
@@ -142,6 +149,8 @@ impl Address {
         // Alone before the @, a word is a user to RabbitMQ's clients, a token to NATS's and a password to redis-cli.
         let (user, secret) = login.split_once(':').unwrap_or(if is_rabbitmq { (login, "") } else { ("", login) });
         let secret = Some(decode(secret)).filter(|secret| !secret.is_empty()).or(settings.remove("password"));
+        let secret = secret
+            .map(|text| Secret { text, could_be_user: !login.is_empty() && !login.contains(':') && !is_rabbitmq });
         settings.extend((!user.is_empty()).then(|| ("username", decode(user))));
         settings.extend(kind.starts_with("amqp").then(|| ("protocol", "amqp".to_owned())));
 
@@ -289,8 +298,8 @@ mod tests {
             (" kafka://a,b/t ", "kafka://a,b/t", None),
         ] {
             let (address, found) = Address::with_secret(typed).unwrap();
-            assert_eq!((address.to_string().as_str(), found.as_deref()), (shown, secret));
-            assert_eq!(Address::with_secret(shown).unwrap(), (address, None));
+            assert_eq!((address.to_string().as_str(), found.map(|found| found.text).as_deref()), (shown, secret));
+            assert!(matches!(Address::with_secret(shown), Ok((again, None)) if again == address));
         }
     }
 

@@ -8,6 +8,7 @@ use rustls::ClientConfig;
 
 use super::settings::Settings;
 use super::{decode, read_file, ssl};
+use crate::address::Secret;
 use crate::{Address, Options};
 
 const COMMON: &[&str] = &["username", "password", "password.file"];
@@ -36,7 +37,7 @@ impl Login {
     /// The URL overrides the environment, which overrides the file.
     pub(crate) fn new(
         address: &Address,
-        secret: Option<String>,
+        secret: Option<Secret>,
         options: &Options,
         dialect: &Dialect,
     ) -> anyhow::Result<Self> {
@@ -54,7 +55,12 @@ impl Login {
         }
         let tls = (address.is_tls || has_tls_settings).then(|| ssl::read(&settings, "")?.build().map(Arc::new));
         let own = |name| settings.get(&[name]).map(str::to_owned);
-        let password = match (secret.or_else(|| own("password")), own("password.file")) {
+        ensure!(
+            !secret.as_ref().is_some_and(|secret| secret.could_be_user)
+                || settings.first(&["password", "password.file"]).is_none(),
+            "the word before the @ would be a password, and the settings give one too. Write a user as USER:@HOST"
+        );
+        let password = match (secret.map(|secret| secret.text).or_else(|| own("password")), own("password.file")) {
             (None, Some(path)) => Some(read_secret(&path).context("cannot use password.file")?),
             (password, _) => password,
         };

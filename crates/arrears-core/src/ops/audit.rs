@@ -137,7 +137,7 @@ impl Audit {
                     group,
                     [flaw(Check::SetAsideOverdue, Some(topic), problem, format!("Have {owner} run {exits}."))],
                 );
-            } else if let Some(gone) = gone.filter(|gone| *gone < deadline).map(instant) {
+            } else if let Some(gone) = gone.filter(|gone| *gone < deadline && !operation.plan.removes()).map(instant) {
                 let problem = format!(
                     "The records that operation {number} set aside are due by {due}, and retention may delete the originals from {gone}."
                 );

@@ -194,6 +194,10 @@ impl Plan {
         if request.no_capture && request.reason.as_ref().is_none_or(|reason| reason.trim().is_empty()) {
             refuse!("--no-capture needs a --reason, which goes into the journal");
         }
+        // A capture holds what its group is handed, which may be less than a purge removes.
+        if (request.kind == Kind::Purge) != request.group.is_empty() && !scene.numbering.is_partitioned() {
+            refuse!("a purge is for every group and names none, and any other operation names one");
+        }
         let repeated = steps.iter().filter(|step| step.repeats());
         let mut effects: Vec<_> = repeated
             .flat_map(|step| policy.terms(&step.place.topic, &request.group).outside_effects)

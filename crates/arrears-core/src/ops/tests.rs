@@ -86,7 +86,9 @@ fn a_purge_starts_at_the_oldest_record_and_is_cleared_only_with_its_capture() {
     assert_eq!([5, 50, 500].map(|to| step(to).crossed), [10..10, 10..50, 10..100]);
     let moving = plan(&self::scene(Some(20)), Target::Latest);
     let request = Request { kind: Kind::Purge, ..moving.request.clone() };
-    let purge = Plan::new("", request, vec![step(50)], &scene, &Policy::default()).unwrap();
+    assert!(Plan::new("", request.clone(), vec![step(50)], &scene, &Policy::default()).is_err());
+    let purge =
+        Plan::new("", Request { group: String::new(), ..request }, vec![step(50)], &scene, &Policy::default()).unwrap();
     assert_eq!([true, false].map(|is_captured| purge.clear_removal(&scene, is_captured).is_ok()), [true, false]);
     assert!(moving.clear_removal(&self::scene(Some(20)), true).is_err());
 }

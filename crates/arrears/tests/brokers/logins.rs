@@ -6,7 +6,7 @@ use std::time::Duration;
 use arrears_brokers::{Endpoint, Options, Scheme};
 use serde_json::{Value, json};
 
-use crate::support::{block_on, key_file, nats, password, rabbitmq, redis};
+use crate::support::{Run, arrears, block_on, key_file, nats, password, rabbitmq, redis};
 
 /// Makes one request of each protocol that the broker's URL leads to.
 fn reach_with(url: &str, settings: Option<&str>) -> Result<(), String> {
@@ -73,6 +73,38 @@ fn credentials_come_from_the_url_or_a_file_and_wrong_ones_are_named() {
     reach_with(&format!("redis://{}@127.0.0.1:{}/3", password("default"), *redis::PORT), None).unwrap();
     assert_fails(&format!("{}/99", redis::url()), "DB index is out of range");
     assert_fails(&format!("{}/absent", rabbitmq::url()), "vhost absent not found");
+}
+
+#[test]
+fn nats_takes_a_seed_file() {
+    let seed = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&seed, "SUAOEYTGXFPU3UNXATIV4EXRF7LNTF4WQNZQHMMLQZ4P5HBJAX5L22RH3M\n").unwrap();
+    let url = format!("nats://127.0.0.1:{}", *nats::PORT);
+    reach_with(&url, Some(&format!("nkey={}", seed.path().display()))).unwrap();
+    assert!(
+        reach_with(&url, Some(&format!("creds={}", seed.path().display())))
+            .unwrap_err()
+            .contains("not a NATS credentials")
+    );
+}
+
+#[test]
+fn a_lone_word_beside_another_password_is_not_guessed_at() {
+    let error = reach_with(&format!("redis://admin@127.0.0.1:{}", *redis::PORT), Some("password=x")).unwrap_err();
+    assert!(error.contains("USER:@HOST"), "{error}");
+}
+
+#[test]
+fn a_broker_that_says_nothing_is_given_up_on() {
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    for scheme in ["rabbitmq", "nats", "redis"] {
+        let url = format!("{scheme}://{}", silent.local_addr().unwrap());
+        let state = tempfile::tempdir().unwrap();
+        let run = Run::of(
+            arrears().args(["purge", &url, "--topic", "any", "--timeout", "300ms", "--state-dir"]).arg(state.path()),
+        );
+        assert!(run.code == 2 && run.stderr.contains("did not answer within 300 ms"), "{run:#?}");
+    }
 }
 
 #[test]

@@ -133,9 +133,9 @@ impl Operator for Nats {
         self.with(async |session| vet::plan(session, plan).await)
     }
 
-    fn publisher(&mut self, _: &Publication, is_resumed: bool) -> Result<Box<dyn Publisher + '_>> {
+    fn publisher(&mut self, _: &Publication, _: bool) -> Result<Box<dyn Publisher + '_>> {
         let session = self.runtime.block_on(self.client.session())?;
-        Ok(Box::new(publish::Producer { runtime: &self.runtime, session, is_resumed, target: None }))
+        Ok(Box::new(publish::Producer { runtime: &self.runtime, session, target: None }))
     }
 
     fn commit(&mut self, cleared: &Cleared<'_>) -> Result<()> {

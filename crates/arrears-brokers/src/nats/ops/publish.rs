@@ -28,7 +28,6 @@ pub const NOTE: &str = "Each record keeps its subject, headers and body, and get
 pub struct Producer<'a> {
     pub runtime: &'a Runtime,
     pub session: Session,
-    pub is_resumed: bool,
     /// The stream, once it is known, and its room in bytes.
     pub target: Option<(Stream, Option<u64>)>,
 }
@@ -73,8 +72,8 @@ impl Producer<'_> {
             let bytes = messages.iter().map(|message| captured_bytes(message, records.headers) + OVERHEAD_BYTES);
             parcel::spend(room_bytes, bytes.sum())?;
             let receipts = store(session, name, &letters).await?;
-            // Unless an interrupted run stored these very records, their ids have been used by others since.
-            let dropped = messages.iter().zip(receipts).filter(|(_, receipt)| receipt.duplicate && !self.is_resumed);
+            // An interrupted run may have stored these very records, but a duplicate is better than a loss.
+            let dropped = messages.iter().zip(receipts).filter(|(_, receipt)| receipt.duplicate);
             let again = dropped.map(|(message, _)| write(message, false)).collect::<Result<Vec<_>>>()?;
             if !again.is_empty() {
                 store(session, name, &again).await?;

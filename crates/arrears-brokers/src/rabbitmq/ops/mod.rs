@@ -129,7 +129,8 @@ impl Operator for RabbitMq {
         let each =
             queue.message_bytes_ready.zip(queue.messages_ready).and_then(|(bytes, count)| bytes.checked_div(count));
         let bytes = records.saturating_mul(each.unwrap_or(0) + OVERHEAD_BYTES);
-        Ok(Some(Cost { records, is_bound: queue.consumers > Some(0), is_sampled: true, bytes, stamps: None }))
+        let is_bound = queue.consumers > Some(0) || queue.limit("expires").is_some();
+        Ok(Some(Cost { records, is_bound, is_sampled: true, bytes, stamps: None }))
     }
 
     fn vet(&mut self, plan: &Plan) -> Result<Vec<String>> {

@@ -8,7 +8,7 @@ use arrears_core::ops::{Id, Place, Step};
 use redis::cmd;
 
 use super::Redis;
-use super::facts::{Group, Pages, Stream, pending};
+use super::facts::{Group, Stream, count, pending};
 use crate::Publisher;
 use crate::redis::client::{Client, answer};
 
@@ -16,10 +16,7 @@ use crate::redis::client::{Client, answer};
 pub async fn move_group(client: &mut Client, name: &str, step: &Step) -> Result<()> {
     let key = &step.place.topic;
     let stream = Stream::read(client, key).await?;
-    let (group, mut pages, mut ahead) = (stream.group(name)?, Pages::new(key, step.to..stream.log.end), 0);
-    while let Some(page) = pages.next(client).await? {
-        ahead += page.records.len() as u64;
-    }
+    let (group, ahead) = (stream.group(name)?, count(client, key, step.to..stream.log.end).await?);
     let read = stream.added.map(|added| added.saturating_sub(ahead));
     let is_placed = Some(group.position()) == step.from && place(client, key, group, step.to, read).await?;
     ensure!(is_placed, "refused: a member has read since the plan was made. Stop it, and plan again");

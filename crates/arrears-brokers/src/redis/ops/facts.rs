@@ -105,6 +105,15 @@ pub async fn pending(
     held.into_iter().map(|(id, owner, _, deliveries)| Ok((offset(&id)?, owner, deliveries))).collect()
 }
 
+/// How many entries a stretch has.
+pub async fn count(client: &mut Client, key: &str, stretch: Range<i64>) -> Result<u64> {
+    let (mut pages, mut count) = (Pages::new(key, stretch), 0);
+    while let Some(page) = pages.next(client).await? {
+        count += page.records.len() as u64;
+    }
+    Ok(count)
+}
+
 /// Reads a stretch a page at a time.
 pub struct Pages {
     key: String,

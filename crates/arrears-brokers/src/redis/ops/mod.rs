@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use arrears_core::message::{RawBatch, RawBatches};
+use arrears_core::message::{Messages, RawBatch, RawBatches};
 use arrears_core::ops::{
     Cleared, Cost, GroupFacts, Hazard, Id, Kind, Numbering, Place, Plan, Publication, Settings, Tally, TopicFacts,
 };
@@ -78,21 +78,22 @@ impl Operator for Redis {
         Ok(vec![Id(milliseconds, 0).offset(); places.len()])
     }
 
-    /// Ids count nothing, so any part of a stream is read whole. Only its full length is known without that.
-    fn price(&mut self, key: &str, _: &str, stretch: Range<i64>) -> Result<Option<Cost>> {
+    /// Ids count nothing, so a stretch is read whole. A long one from the stream's start is the rest of its length.
+    fn price(&mut self, key: &str, group: &str, stretch: Range<i64>) -> Result<Option<Cost>> {
         let (stream, mut tally) = (self.stream(key)?, Tally::default());
-        let is_whole = stretch == (stream.log.start..stream.log.end);
+        let is_most = stretch.start <= stream.log.start && (group.is_empty() || stretch.end == stream.log.end);
         let mut pages = Pages::new(key, stretch.clone());
         while let Some(page) = self.runtime.block_on(pages.next(&mut self.client))? {
-            page.unpack(true, &mut |batch| {
+            let count = &mut |batch: Messages<'_>| {
                 tally.add(batch);
                 true
-            })
-            .map_err(anyhow::Error::msg)?;
-            if is_whole && (SAMPLE..stream.length).contains(&tally.seen.records) {
+            };
+            page.unpack(true, count).map_err(anyhow::Error::msg)?;
+            if is_most && (SAMPLE..stream.length).contains(&tally.seen.records) {
+                let later = self.runtime.block_on(facts::count(&mut self.client, key, stretch.end..stream.log.end))?;
                 tally.offsets = tally.seen.records;
-                let stamps = Id::at(stretch.start).time().zip(Id::at(stretch.end - 1).time());
-                return Ok(Some(Cost { stamps, ..tally.cost(stream.length, true, 0) }));
+                let stamps = Id::at(stream.log.start).time().zip(Id::at(stretch.end - 1).time());
+                return Ok(Some(Cost { stamps, ..tally.cost(stream.length.saturating_sub(later), true, 0) }));
             }
         }
         Ok(Some(tally.seen))

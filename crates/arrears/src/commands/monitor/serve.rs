@@ -163,14 +163,15 @@ impl Args {
 impl Assembly {
     fn add_cluster(&mut self, cluster: settings::Cluster, endpoint: &Endpoint) -> anyhow::Result<()> {
         let (shared, address) = (self.monitor.shared.clone(), &endpoint.address);
-        let name = cluster.name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(&address.hosts[0]);
+        let sites = address.sites();
+        let name = cluster.name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or(&sites[0]);
         let is_new = self.monitor.clusters.iter().all(|other| other.setup.name != name);
         ensure!(is_new, "two clusters are called '{}': give each its own name", excerpt(name));
         let selection = Selection {
             groups: cluster.groups.iter().map(|group| group.as_str().into()).collect(),
             topics: cluster.topics.iter().chain(&address.topic).map(|topic| topic.as_str().into()).collect(),
         };
-        let resumed = shared.store.resume(name, &address.sites(), &selection)?;
+        let resumed = shared.store.resume(name, &sites, &selection)?;
         let commands = Commands::of(&cluster.url, &cluster.topics, cluster.command_config.as_deref())?;
         let series = Series { compatible: self.series.compatible && address.scheme == Scheme::Kafka, ..self.series };
         let setup = Setup { name: name.to_owned(), commands, series, timeout: endpoint.timeout };

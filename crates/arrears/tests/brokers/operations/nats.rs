@@ -195,7 +195,6 @@ fn a_long_stretch_is_captured_the_same_whether_or_not_a_consumer_may_read_it() {
 }
 
 #[test]
-#[ignore = "it needs the poller"]
 fn check_finds_the_settings_that_give_records_up() {
     let console = |stream, consumer| case(stream, consumer).2;
     console(json!({}), json!({})).assert_failures(&[]);

@@ -152,7 +152,6 @@ fn what_a_queue_cannot_do_safely_is_refused_with_the_reason() {
 }
 
 #[test]
-#[ignore = "it needs the poller"]
 fn check_finds_the_settings_that_drop_records() {
     let console = |arguments| queue_of(0, arguments).1;
     console(json!({})).assert_failures(&[]);
@@ -175,7 +174,6 @@ fn check_finds_the_settings_that_drop_records() {
 }
 
 #[test]
-#[ignore = "it needs the poller"]
 fn check_reads_policies_and_passes_a_loss_that_the_owner_tolerates() {
     let (queue, console) = queue_of(0, json!({}));
     let policy = json!({"pattern": format!("^{}$", queue.name), "definition": {"max-length-bytes": 1000}});

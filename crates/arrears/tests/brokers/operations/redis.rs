@@ -127,7 +127,6 @@ fn a_purge_leaves_no_bodiless_entries_or_false_lag_and_fields_come_back_whole() 
 }
 
 #[test]
-#[ignore = "it needs the poller"]
 fn check_finds_a_key_that_expires_and_a_server_that_keeps_no_log() {
     let (stream, _, console) = case();
     console.assert_failures(&[("volatile", "appendonly no")]);

@@ -43,6 +43,11 @@ impl Desk<'_> {
         writer.map_or(Ok(()), capture::Writer::finish).context(UNWRITTEN)?;
         let fewer = if tally.seen.records < step.offsets() { " The rest had left the queue by then." } else { "" };
         output::note(&format!("Took {}.{fewer}", counted(tally.seen.records, "record")));
+        if operation.captured.is_some() {
+            output::note(
+                "If the earlier run stopped before it acknowledged its last batch, the queue still has that many.",
+            );
+        }
         Ok(())
     }
 }
