@@ -98,6 +98,11 @@ impl Client {
 
 /// What an error on an open connection means.
 pub fn explain(error: &lapin::Error) -> Unknown {
+    if matches!(error.kind(), ErrorKind::ParsingError(_)) {
+        let reason = "a record cannot be read, as when its routing key, a header's name or a text property is not UTF-8. \
+                      It stays in the queue, and another try would only count as one more delivery of it and those near it";
+        return Unknown::new(Cause::Unreadable, reason);
+    }
     let ErrorKind::ProtocolError(refusal) = error.kind() else {
         return Unknown::new(
             Cause::Unreachable,

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cost, GroupFacts, Kind, Overwrite, Plan, Publication, Refusal, Request, Step, refuse};
+use super::{Cost, GroupFacts, Keeping, Kind, Overwrite, Plan, Publication, Refusal, Request, Step, refuse};
 use crate::time::Micros;
 
 /// One line of the journal.
@@ -108,9 +108,11 @@ pub struct Operation {
 }
 
 impl Operation {
-    /// Whether a position may be where this put it.
+    /// Whether a position may be where this put it, or records that it removes may be gone.
     pub fn may_have_moved(&self) -> bool {
-        self.stage == Stage::Moving && self.ending != Some(Ending::Abandoned)
+        // A queue lets go of nothing before the first report of the capture.
+        let is_still_queued = self.plan.consumes() && self.plan.keeping == Keeping::Capture && self.captured.is_none();
+        self.stage == Stage::Moving && self.ending != Some(Ending::Abandoned) && !is_still_queued
     }
 
     /// Whether it was interrupted with work done that another run should not repeat.
@@ -227,7 +229,9 @@ impl Journal {
             Kind::Restore(_) => {
                 refuse!("operation {} published records, and nothing can take those back", operation.number)
             }
-            _ if !operation.may_have_moved() => refuse!("operation {} moved no position", operation.number),
+            _ if !operation.may_have_moved() => {
+                refuse!("operation {} moved no position and removed nothing", operation.number)
+            }
             _ if operation.plan.removes() => refuse!(
                 "operation {0} took records away, and the broker offers no way back. {1}",
                 operation.number,

@@ -24,6 +24,7 @@ pub struct JournalView<'a> {
 /// What an operation that has not ended is known to have changed.
 pub fn stage_text(operation: &Operation) -> &'static str {
     match operation.stage {
+        Stage::Moving if operation.plan.removes() && !operation.may_have_moved() => "no record has been removed",
         Stage::Moving if operation.plan.removes() && operation.plan.keeping == Keeping::Capture => {
             "records may have been removed, and all of those are in the capture"
         }

@@ -11,7 +11,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{self, Run, arrears, assert_has, key_file, side_by_side};
+use crate::support::{self, Run, arrears_under, assert_has, key_file, side_by_side};
 
 /// A queue or stream to operate on, with a state folder and a config of its own.
 struct Console {
@@ -29,11 +29,7 @@ impl Console {
     ///
     /// The journal keeps no password, so the commands that take their URL from it get that from the environment.
     fn command(&self, wrapper: &[&str], line: &str) -> Command {
-        let mut command = arrears();
-        if let [program, arguments @ ..] = wrapper {
-            command = Command::new(program);
-            command.args(arguments).arg(env!("CARGO_BIN_EXE_arrears"));
-        }
+        let mut command = arrears_under(&wrapper.join(" "));
         command.args(line.replace("HERE", &format!("{} --topic {}", self.url, self.topic)).split(' '));
         command.envs(
             ["RABBITMQ", "NATS", "REDIS"].map(|name| (format!("ARREARS_{name}_PASSWORD"), support::password("admin"))),
@@ -91,8 +87,10 @@ impl Console {
     #[track_caller]
     fn failures(&self) -> Vec<String> {
         self.policy("owner = \"us\"\ntolerable_loss = \"none\"");
+        // RabbitMQ has no figures for a queue in its first second.
         let run = support::eventually(|| {
-            Some(self.run("check HERE --json")).filter(|run| !run.stdout.contains("no figures"))
+            Some(self.run("check HERE --json"))
+                .filter(|run| !(run.stdout.contains("no figures") || run.stderr.contains("no group reads")))
         });
         let found: Value = serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("{run:#?}"));
         assert_eq!(found["unknown"], json!([]));

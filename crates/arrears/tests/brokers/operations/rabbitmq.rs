@@ -4,8 +4,8 @@ use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::{Console, bodies};
-use crate::support::rabbitmq::{Queue, ack, api, url};
-use crate::support::{eventually, unique};
+use crate::support::rabbitmq::{PORT, Queue, ack, api, url};
+use crate::support::{Run, eventually, password, unique};
 
 fn queue_of(count: usize, arguments: Value) -> (Queue, Console) {
     let queue = Queue::create(arguments);
@@ -113,6 +113,20 @@ fn a_purge_ends_when_others_have_taken_the_rest() {
 }
 
 #[test]
+fn a_record_that_cannot_be_read_stops_the_purge_and_stays() {
+    let (queue, console) = queue_of(2, json!({}));
+    // Rust's client cannot send such a property, and Python's can.
+    let script = "import pika, sys; pika.BlockingConnection(pika.URLParameters(sys.argv[1])).channel().basic_publish('', sys.argv[2], b'', pika.BasicProperties(correlation_id=bytes([255])))";
+    let amqp = format!("amqp://admin:{}@127.0.0.1:{}", password("admin"), *PORT + 1);
+    let python = concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/python");
+    Run::of(std::process::Command::new(python).args(["-c", script, &amqp, &queue.name])).text();
+    eventually(|| (queue.ready() == 3).then_some(()));
+    console.assert_refused("purge HERE", "is not UTF-8");
+    assert!(console.plan("journal").contains("no record has been removed"));
+    eventually(|| (queue.ready() == 3).then_some(()));
+}
+
+#[test]
 fn an_auto_delete_queue_survives_its_purge() {
     let (queue, console) = declare(json!({"durable": true, "auto_delete": true}));
     queue.publish(bodies(0..40, 1));
@@ -157,7 +171,7 @@ fn check_finds_the_settings_that_drop_records() {
     console(json!({})).assert_failures(&[]);
     let limited = json!({"x-queue-type": "quorum", "x-delivery-limit": 2, "x-max-length": 3, "x-message-ttl": 60_000});
     let drops =
-        [("delivery_limit", "after 3 attempts"), ("drop_head", "max-length 3"), ("record_expiry", "waits for 1 min")];
+        [("delivery_limit", "after 3 attempts"), ("drop_head", "max-length 3"), ("record_expiry", "waits for 60 s")];
     console(limited.clone()).assert_failures(&drops);
     let (mut caught, dead) = (limited, Queue::create(json!({})));
     caught["x-dead-letter-exchange"] = "amq.fanout".into();
@@ -165,7 +179,7 @@ fn check_finds_the_settings_that_drop_records() {
     (caught["x-dead-letter-exchange"], caught["x-dead-letter-routing-key"]) = ("".into(), dead.name.into());
     console(caught).assert_failures(&[]);
     console(json!({"x-max-length": 3, "x-overflow": "reject-publish"})).assert_failures(&[]);
-    console(json!({"x-expires": 3_600_000})).assert_failures(&[("queue_expiry", "1 h without a consumer")]);
+    console(json!({"x-expires": 3_600_000})).assert_failures(&[("queue_expiry", "60 min without a consumer")]);
     declare(json!({"durable": true, "auto_delete": true})).1.assert_failures(&[("queue_expiry", "auto-delete")]);
 
     let has_default = !api(Method::GET, "overview", Value::Null)["rabbitmq_version"].as_str().unwrap().starts_with('3');
