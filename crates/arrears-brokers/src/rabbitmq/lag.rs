@@ -170,6 +170,7 @@ impl Queue {
         let totals = self.message_stats.or(has_totals.then(Totals::default));
         Ok(Tally {
             in_flight: Some(Records::counted(held, || oldest)),
+            overrun: Figure::Known(0, Basis::AtLeast),
             counters: totals.map(Totals::counters).unwrap_or_default(),
             readers: Readership { count: Some(consumers.len()), idle: None, only_one: self.only_one(consumers) },
             window: prefetch(consumers),

@@ -113,11 +113,14 @@ pub struct Abandoned {
 
 /// Running totals. Only their changes between polls mean anything.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Counters {
     /// Records that have arrived for the group. It may fall short for a while, but never runs ahead.
     pub arrived: Option<u64>,
     /// Deliveries, which may include repeats.
     pub deliveries: Option<u64>,
+    /// Whether that also takes in the deleted records that a reader has passed over.
+    pub counts_passed_over: bool,
     /// Repeated deliveries.
     pub redeliveries: Option<u64>,
     /// Acknowledgements, and deliveries that need none. Such a count is taken apart from the others: see `skew`.

@@ -6,7 +6,9 @@ use rand_distr::Poisson;
 
 use super::log::Log;
 use super::{Fault, Incident, Readers, Script};
-use crate::lag::{Cause, Group, GroupState, Member, Membership, Partition, Redelivery, Sharing, Unknown};
+use crate::lag::{
+    Basis, Cause, Figure, Group, GroupState, Member, Membership, Partition, Records, Redelivery, Sharing, Unknown,
+};
 use crate::time::{Micros, SECOND, seconds};
 
 const STEP: Micros = SECOND;
@@ -270,6 +272,10 @@ impl World {
                 let deliveries = poisoned.filter(|_| index == 0).map(|lasted| 1 + lasted / (3 * SECOND));
                 tally.redelivery =
                     deliveries.map(|count| Redelivery { record: "1017".into(), deliveries: count as u64 });
+                if let (Some(lasted), Some(held)) = (poisoned.filter(|_| index == 0), &mut tally.in_flight) {
+                    *held =
+                        Records::counted(held.count.value().unwrap_or(0) + 1, || Figure::Known(lasted, Basis::Exact));
+                }
                 tally.readers.count = Some(listed.len());
                 cursor.tally = Some(Box::new(tally));
             } else {

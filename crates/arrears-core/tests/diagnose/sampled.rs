@@ -36,6 +36,7 @@ fn snapshot([published, acknowledged, waiting]: [u64; 3], taken_at: Micros) -> S
     let unstamped = || Figure::Unknown(Unknown::new(Cause::Unstamped, ""));
     let (arrived, acknowledged, redeliveries) = (Some(published), Some(acknowledged), Some(0));
     let tally = Tally {
+        in_flight: Some(Records::counted(0, unstamped)),
         counters: Counters { arrived, acknowledged, redeliveries, skew: 10 * SECOND, ..Counters::default() },
         ..Tally::new(&DIALECT, Records::counted(waiting, unstamped))
     };
@@ -60,5 +61,16 @@ fn skew_and_bursts_never_pass_for_a_loss_and_a_real_one_is_found() {
         }
         let deleted = history.group("queue").unwrap().work().deleted;
         assert!(deleted >= dropped * 9 / 10, "seed {seed}: {deleted} of {dropped}");
+    }
+}
+
+#[test]
+fn a_record_that_was_counted_before_it_showed_in_the_depth_still_ages() {
+    let mut history = History::default();
+    for second in 0..=90 {
+        let snapshot = snapshot([5, 0, if second < 3 { 0 } else { 5 }], BEGAN_AT + second * SECOND);
+        history.record(&snapshot);
+        let age = Report::with_history(&snapshot, &history).groups[0].max_age.figure.value().unwrap() / SECOND;
+        assert!((second - 4..=second).contains(&age), "{age} s old after {second} s");
     }
 }

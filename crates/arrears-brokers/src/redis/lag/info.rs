@@ -62,6 +62,8 @@ pub(super) struct Group {
     pub(super) read: Option<u64>,
     pub(super) lag: Option<u64>,
     pub(super) held: u64,
+    /// Whether the server is newer than 7.0, where `read` takes in only what was really read.
+    pub(super) is_past_7_0: bool,
     /// Each name that has read in it, and when that was last seen.
     pub(super) consumers: Vec<(String, Micros)>,
 }
@@ -156,6 +158,10 @@ impl Group {
             read: fields.count("entries-read"),
             lag: fields.count("lag"),
             held: fields.count("pel-count")?,
+            is_past_7_0: fields
+                .list("consumers")
+                .first()
+                .is_some_and(|one| Fields::of(one).get("active-time").is_some()),
             consumers: consumers.collect(),
         })
     }

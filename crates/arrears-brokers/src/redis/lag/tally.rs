@@ -79,6 +79,7 @@ fn counters(stream: &Stream, group: &Group) -> Counters {
     Counters {
         arrived: Some(stream.added),
         deliveries: group.read.or((group.position == Id::default()).then_some(0)),
+        counts_passed_over: group.is_past_7_0,
         removed: Some(stream.removed()),
         frontier: Some(group.position.number()),
         // A reader may delete its own name when it ends, but only a move leaves the count of reads unset as well.

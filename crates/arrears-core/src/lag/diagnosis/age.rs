@@ -8,6 +8,13 @@ use crate::time::Micros;
 pub(in crate::lag) fn correct(reading: &mut Reading<'_>, track: &Track, history: &GroupHistory, now: Micros) {
     let seen = |place| appearance(place, track, history, now);
     if let Some(ledger) = &track.ledger {
+        // Counts may show a record long before the counter of arrivals does.
+        let parked =
+            if ledger.is_whole() && reading.unread.value() == reading.outstanding() { track.parked } else { 0 };
+        let seen = |place| match seen(place) {
+            (least, _) if track.is_always_parked && parked > least => (parked, None),
+            (least, most) => (least.max(parked), most.map(|most| most.max(parked))),
+        };
         return correct_tally(reading, ledger, seen, now);
     }
     let shortfall = i64::from(history.commits_one_short());

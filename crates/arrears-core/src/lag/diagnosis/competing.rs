@@ -32,6 +32,10 @@ impl<'a> GroupDiagnosis<'a> {
             Ground::TooSoon if finding.parked > 0 => {
                 format!("{stood}. That is too short to tell a fault from a restart or from long work.")
             }
+            Ground::Overtaken => format!(
+                "{name} is trimmed faster than it is read, so its reader is always at the oldest record. The broker \
+                 counts what it passes over as read: far more may be lost than shows here."
+            ),
             Ground::Redelivered => self.redelivery(reading, tally),
             Ground::NoMembers => {
                 format!("{name} has no reader, and records have waited for {}.", duration(finding.parked))
@@ -182,7 +186,7 @@ impl<'a> GroupDiagnosis<'a> {
             };
             advice.help(Lever::AddMembers, text);
         }
-        advice.help(Lever::LargerBatches, format!("Handle records in batches, within {}.", tally.dialect.deadline));
+        advice.help(Lever::LargerBatches, "Handle records in batches, within the time allowed for each.");
     }
 
     /// How many readers to add, where the broker does not show how many there are.

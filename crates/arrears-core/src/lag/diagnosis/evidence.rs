@@ -79,7 +79,9 @@ impl GroupDiagnosis<'_> {
             }
             Ground::InTransaction => format!("{stood}, where a producer's open transaction begins."),
             Ground::Uncounted => format!("The broker does not count enough of {name} to compare drain with arrival."),
-            Ground::Redelivered | Ground::NoRequests | Ground::Unacknowledged => format!("{stood}."),
+            Ground::Redelivered | Ground::Overtaken | Ground::NoRequests | Ground::Unacknowledged => {
+                format!("{stood}.")
+            }
             Ground::NoMembers => format!("The group has no members, and {stood}."),
             Ground::Abandoned => format!("{stood}. The members have abandoned that topic: none holds any of it."),
             Ground::CommitsCeased => {
@@ -207,6 +209,7 @@ impl GroupDiagnosis<'_> {
             });
             let sentence = match self.verdict() {
                 Verdict::CaughtUp | Verdict::Unknown | Verdict::Poison => return None,
+                _ if self.ground == Ground::Overtaken => "It goes on losing records at this pace.",
                 _ if self.findings.is_empty() || self.is_partly_blind() => return None,
                 _ if is_known => "Retention takes nothing unread at this pace.",
                 _ => "The broker did not show enough to tell when retention takes unread records.",

@@ -70,7 +70,9 @@ impl Case<'_> {
         if !tally.counters.show_progress() {
             return Ground::Uncounted;
         }
-        match self.unacknowledged(tally, retries.is_some()).unwrap_or_else(|| self.motion()) {
+        let is_overtaken = self.track.ledger.as_ref().is_some_and(|ledger| ledger.is_overtaken);
+        let motion = || if is_overtaken { Ground::Overtaken } else { self.motion() };
+        match self.unacknowledged(tally, retries.is_some()).unwrap_or_else(motion) {
             Ground::Level | Ground::Falling | Ground::Rising
                 if matches!(self.reading.unread, Figure::Known(_, Basis::AtLeast)) =>
             {

@@ -121,7 +121,7 @@ fn finding(case: &Case<'_>, pool_unread: u64, position_lifetime: Option<Micros>)
 
 fn rates(case: &Case<'_>, ground: Ground, trend: Option<Trend>) -> Option<(f64, f64)> {
     let (track, marks) = (case.track, case.history.marks());
-    if matches!(ground, Ground::Blind | Ground::Uncounted) {
+    if matches!(ground, Ground::Blind | Ground::Uncounted | Ground::Overtaken) {
         return None;
     }
     if let Some(trend) = trend {

@@ -85,6 +85,8 @@ pub enum Ground {
     Falling,
     /// Lag rises while the position advances.
     Rising,
+    /// The reader is at work, and records are deleted faster than it gets to them.
+    Overtaken,
     /// The broker did not show the position, the log or the members.
     Blind,
     /// There is no valid position to follow.
@@ -129,7 +131,7 @@ impl Ground {
             Self::KeepsUp | Self::Level => Verdict::Steady,
             Self::Sawtooth => Verdict::Bursty,
             Self::Falling => Verdict::Draining,
-            Self::Rising => Verdict::Slow,
+            Self::Rising | Self::Overtaken => Verdict::Slow,
             Self::Blind | Self::NoPosition | Self::TooFewCommits | Self::TooSoon | Self::Uncounted => Verdict::Unknown,
             Self::InTransaction => Verdict::OpenTransaction,
             Self::Redelivered => Verdict::Poison,

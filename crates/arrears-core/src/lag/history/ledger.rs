@@ -43,12 +43,15 @@ struct Checkpoint {
 
 /// Totals count records from the first poll, at which `end` was the backlog.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub(in crate::lag) struct Ledger {
     last: Count,
     /// Records that have arrived.
     pub(in crate::lag) end: i64,
     /// The same by the broker's counter alone, which may lag.
     counted_end: i64,
+    /// How far that counter is ahead of it. This bridges the polls at which the broker cannot give one.
+    counter_lead: Option<i64>,
     /// Records that were handed out and not abandoned.
     taken: i64,
     /// Records acknowledged.
@@ -63,6 +66,8 @@ pub(in crate::lag) struct Ledger {
     explained: Option<(i64, i64)>,
     /// When records were last lost, and how many in that spell.
     lost: Option<(Micros, u64)>,
+    /// Whether records are being deleted ahead of a reader, in numbers that cannot be told from its work.
+    pub(in crate::lag) is_overtaken: bool,
     /// Whether a group that the broker deletes takes its records with it.
     pub(super) owns_records: bool,
     /// The oldest record in flight, and the poll since which it has been that.
@@ -81,6 +86,7 @@ impl Ledger {
         let (abandoned, owns_records) = (tally.abandoned.least, tally.owns_records);
         let mut ledger =
             Self { last, end, counted_end: end, taken: last.held, abandoned, owns_records, ..Self::default() };
+        ledger.counter_lead = last.counters.arrived.map(|counter| signed(counter) - end);
         ledger.check(&last, now);
         ledger.follow_oldest(tally, now);
         let overrun = signed(tally.overrun.floor().unwrap_or(0));
@@ -93,14 +99,12 @@ impl Ledger {
         let (count, done_before) = (Count::of(tally, waiting), self.done);
         let (jumps, redeliveries) = match count.counters.acknowledged {
             Some(_) => self.by_acknowledgements(tally, &count, now),
-            None => self.by_deliveries(tally, &count),
+            None => self.by_deliveries(tally, &count, now),
         };
         let is_same_oldest = self.follow_oldest(tally, now);
         let (redeliveries, done) = (redeliveries.unsigned_abs(), self.done.abs_diff(done_before));
         self.retries = Retries::follow(self.retries, tally, is_same_oldest, (redeliveries, done), now);
         (self.last, self.owns_records) = (count, tally.owns_records);
-        let left = jumps.iter().filter(|(jump, _)| *jump != Jump::Rewound);
-        self.gone += left.map(|(_, records)| records).sum::<i64>();
         self.book(jumps, now)
     }
 
@@ -119,6 +123,11 @@ impl Ledger {
     pub(in crate::lag) fn place_of_last(&self, records: u64) -> i64 {
         // A count may show a record before the counter of arrivals does.
         (self.end - signed(records)).max(self.done + self.gone)
+    }
+
+    /// Whether records are known to have left in no other way than by an acknowledgement.
+    pub(in crate::lag) fn is_whole(&self) -> bool {
+        self.gone == 0
     }
 
     /// Records that have been lost lately.
@@ -150,8 +159,6 @@ impl Ledger {
         let [Some(arrived @ 0..), Some(acknowledged @ 0..), Some(redeliveries @ 0..)] = changes else {
             // The broker's statistics began again.
             (self.checkpoints, self.explained) = (Vec::new(), None);
-            self.done = self.done.min(self.end);
-            self.gone = (self.end - self.done - count.waiting - count.held).max(0);
             return (Jumps::new(), 0);
         };
         self.done += acknowledged;
@@ -186,21 +193,26 @@ impl Ledger {
         let least = before.arrived - after.acknowledged - middle.outstanding;
         let most = after.arrived - before.acknowledged - middle.outstanding;
         let (low, high) = self.explained.unwrap_or((least, most));
-        // Records that another queue passed on are in the backlog, but not among the arrivals.
-        self.counted_end += (low - most).max(0);
-        self.explained = Some((low.max(least).min(most), high.min(most).max(least)));
+        let (new_low, new_high) = (low.max(least).min(most), high.min(most).max(least));
+        self.explained = Some((new_low, new_high));
+        // The account began from one skewed poll, and records that another queue passes on are not counted as arrivals.
+        let assumed = (arrived - self.counted_end) - (acknowledged - self.done) + self.gone;
+        self.counted_end += (assumed - new_high).max(0);
+        self.gone += (new_low - assumed).max(0);
         (least - high).max(0)
     }
 
     /// Elsewhere, work is what was handed out and is no longer in flight. Returns the jumps and the redeliveries.
-    fn by_deliveries(&mut self, tally: &Tally, count: &Count) -> (Jumps, i64) {
+    fn by_deliveries(&mut self, tally: &Tally, count: &Count, now: Micros) -> (Jumps, i64) {
         let last = self.last;
         let change = |counter| change(&last, count, counter);
         let growth = count.waiting - last.waiting;
         let advance = last.counters.frontier.zip(count.counters.frontier).map(|(from, to)| distance(from, to));
         let deliveries = change(|all| all.deliveries).map(|rise| rise.max(0));
         // A counter that falls by more than the backlog has begun again.
-        let counted = change(|all| all.arrived).filter(|rise| *rise >= -last.waiting);
+        let counter = count.counters.arrived.map(signed);
+        let counted = counter.zip(self.counter_lead).map(|(counter, lead)| counter - lead - self.counted_end);
+        let counted = counted.filter(|rise| *rise >= -last.waiting);
         let is_unacknowledged = is_still(last.counters.acknowledged_at, count.counters.acknowledged_at);
         // Each of these bounds the first deliveries, which the broker does not count apart from the repeated ones.
         let bounds = [
@@ -215,8 +227,12 @@ impl Ledger {
         self.counted_end += counted.unwrap_or(uncounted.max(self.end - self.counted_end));
         let arrived = (self.counted_end - self.end).max(growth).max(0);
         self.end += arrived;
-        if advance.is_some_and(|advance| advance < 0) {
-            (self.counted_end, self.taken) = (self.end, self.done + count.held);
+        let is_rewound = advance.is_some_and(|advance| advance < 0);
+        self.counted_end = if is_rewound { self.end } else { self.counted_end };
+        self.counter_lead = counter.map(|counter| counter - self.counted_end).or(self.counter_lead);
+        if is_rewound {
+            self.taken = self.done + count.held;
+            self.gone = self.end - self.done - count.held - count.waiting;
             return (vec![(Jump::Rewound, counted.map_or(growth, |counted| growth - counted))], 0);
         }
 
@@ -227,10 +243,27 @@ impl Ledger {
         let was_moved = tally.is_past_end || (most == Some(0) && advance > Some(0));
         let removed = change(|all| all.removed).filter(|_| was_moved);
         let lost = removed.map_or(missing, |removed| missing.min(removed.max(0)));
-        self.taken += handed_out.min(left - missing);
+        let taken = self.surely_taken(handed_out.min(left - missing), count, lost > 0, now);
+        self.taken += taken;
         let abandoned = self.settle(tally, count, is_unacknowledged);
+        self.gone += left - taken + abandoned;
         let redeliveries = deliveries.map_or(0, |deliveries| deliveries - handed_out);
         (vec![(Jump::Lost, lost), (Jump::Skipped, missing - lost), (Jump::Abandoned, abandoned)], redeliveries)
+    }
+
+    /// How many of the records that seem to have been handed out surely were.
+    ///
+    /// A reader that is losing records to trimming stays at the start of its stream. If the broker counts what it
+    /// passes over as read, only the read records that the stream still has are known to be work.
+    fn surely_taken(&mut self, seeming: i64, count: &Count, has_lost: bool, now: Micros) -> i64 {
+        let Counters { arrived: Some(arrived), removed: Some(removed), counts_passed_over: true, .. } = count.counters
+        else {
+            return seeming;
+        };
+        let read = signed(arrived.saturating_sub(removed)) - count.waiting;
+        let is_losing = (has_lost || self.lost_lately(now) > 0) && count.waiting > 0 && read <= count.waiting / 10;
+        self.is_overtaken = is_losing && (self.is_overtaken || seeming > read.max(0));
+        if self.is_overtaken { seeming.min(read.max(1)) } else { seeming }
     }
 
     /// Divides what is no longer in flight into work and abandoned records, and returns the latter.

@@ -16,7 +16,9 @@ const LABEL_WIDTH: usize = 14;
 /// A diagnosis as a table and paragraphs.
 pub fn text(diagnosis: &Diagnosis<'_>, detail: Detail, spell: Spell<'_>) -> String {
     let mut margin = Margin::default();
-    let layout = Layout::of(diagnosis.groups.iter().map(|group| &group.reading));
+    let mut layout = Layout::of(diagnosis.groups.iter().map(|group| &group.reading));
+    // Among partitions, two columns of dashes would only widen the table. The evidence has the figures.
+    layout.has_in_flight &= layout.part != Some("Partition");
     let rows: Vec<_> = diagnosis.groups.iter().map(|group| group_row(group, layout, &mut margin)).collect();
     let (lead, rest) =
         (["", "GROUP", "VERDICT", "UNREAD", "MAX AGE"], ["ARRIVAL", "DRAIN", "MEMBERS", "SHAPE", "OUTLOOK"]);

@@ -18,7 +18,8 @@ pub fn set(stage: &mut Stage) {
     let quorum = || RabbitMq::with(json!({"x-queue-type": "quorum", "x-delivery-limit": 2}));
     let line = stage.add("quorum", quorum(), 0);
     stage.cue(move || line.publish("x", 5));
-    stage.add("quorum, older than the watch", quorum(), 5);
+    let line = stage.add("quorum, older than the watch", quorum(), 5);
+    await_reading(&line.url(), line.group(), json!({"unread": 5}));
 
     let line = stage.add("overflow", RabbitMq::with(json!({"x-max-length": 3})), 0);
     stage.cue(move || line.publish("x", 10));
@@ -74,7 +75,7 @@ fn overflow_and_expiry_are_losses_though_no_counter_shows_them() {
 fn dead_letters_are_not_lost_and_arrive_without_being_published() {
     assert_eq!(records(scene(ON, "dead-lettering", json!({"lost": 0})), "dead_lettered"), 5);
     let target = scene(ON, "dead letters", json!({"unread": 5, "lost": 0}));
-    assert_within(&target["max_age_ms"], 0.0..40_000.0);
+    assert_within(&target["max_age_ms"], 20_000.0..40_000.0);
 }
 
 #[test]

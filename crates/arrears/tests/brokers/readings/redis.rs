@@ -31,12 +31,20 @@ pub fn set(stage: &mut Stage) {
     let line = stage.add("capped", Redis::new(), 0);
     stage.flow(&line, 20.0, 200.0);
     stage.repeat(5.0, move |_| line.run::<()>("XTRIM KEY MAXLEN 200"));
+    let line = stage.add("overtaken", Redis::new(), 100);
+    let reader = line.clone();
+    stage.repeat(2.0, move |_| reader.work(5));
+    stage.repeat(40.0, move |due| {
+        line.publish("x", due);
+        line.run::<()>("XTRIM KEY MAXLEN 100");
+    });
     let line = stage.add("deletes what it handles", Redis::new(), 0);
     stage.feed(&line, 20.0);
     stage.repeat(200.0, move |due| {
-        for id in line.0.take("worker", due) {
-            line.run::<()>(&format!("XACK KEY GROUP_ {id}"));
-            line.run::<()>(&format!("XDEL KEY {id}"));
+        let ids = line.0.take("worker", due).join(" ");
+        if !ids.is_empty() {
+            line.run::<()>(&format!("XACK KEY GROUP_ {ids}"));
+            line.run::<()>(&format!("XDEL KEY {ids}"));
         }
     });
     let line = stage.add("quiet", Redis::new(), 1);
@@ -56,6 +64,14 @@ fn entries_deleted_unread_or_in_flight_are_lost_though_nothing_shows_it_any_more
     scene(ON, "deleted unread", json!({"unread": 6, "lost": 1}));
     let group = scene(ON, "trimmed in flight", json!({"in_flight": 0, "lost": 3, "needs_attention": true}));
     assert_eq!(group["work"]["done"], 0);
+}
+
+#[test]
+fn a_slow_reader_of_a_capped_stream_is_losing_records_though_its_lag_is_level() {
+    let group = scene(ON, "overtaken", json!({"verdict": "slow", "needs_attention": true}));
+    assert_within(&group["work"]["done"], 1.0..600.0);
+    assert_within(&group["lost"], 10.0..1_600.0);
+    assert_says(group, "helps", "MAXLEN");
 }
 
 #[test]
