@@ -50,7 +50,7 @@ def in_sql(df: DataFrame, quantiles: str) -> list[Row]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--records", type=int, default=10_000_000)
+    parser.add_argument("--records", type=int, default=8_000_000)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     settings = {"spark.sql.session.timeZone": "UTC"}

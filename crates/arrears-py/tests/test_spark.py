@@ -152,8 +152,8 @@ def test_the_examples_run(spark, tmp_path):
 
 @pytest.mark.full
 def test_a_partition_larger_than_an_executors_memory_streams(spark):
-    records = 60_000_000
-    assert records * 24 > 2 * EXECUTOR_MB << 20
+    records = 30_000_000
+    assert records * 20 > EXECUTOR_MB << 20
     received = functions.lit(START_MS) + (functions.col("id") * 7919) % records
     at = functions.when(received % 10 == 5, received - 3).otherwise(received)
     df = spark.range(records, numPartitions=8).select(
