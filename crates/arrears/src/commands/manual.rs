@@ -11,10 +11,13 @@ use crate::output;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Print a script that completes commands and flags in your shell
-    #[command(after_help = "Example:\n  arrears completions bash > ~/.local/share/bash-completion/completions/arrears")]
+    #[command(after_help = "Example:
+  arrears completions bash \\
+    > ~/.local/share/bash-completion/completions/arrears")]
     Completions { shell: Shell },
     /// Write a man page for each command
-    #[command(after_help = "Example:\n  arrears man ~/.local/share/man/man1")]
+    #[command(after_help = "Example:
+  arrears man ~/.local/share/man/man1")]
     Man {
         /// Where to put the pages
         folder: PathBuf,

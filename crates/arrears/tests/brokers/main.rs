@@ -2,6 +2,7 @@
 
 mod kafka;
 mod logins;
+mod manual;
 mod operations;
 mod readings;
 mod serve;

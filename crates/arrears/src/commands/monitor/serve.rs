@@ -31,7 +31,8 @@ use crate::state::{State, StateFlag};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arrears serve kafka://localhost:9092 --disorder clicks --event-time ts
-  arrears serve --config arrears.toml --listen 0.0.0.0:9738 --token-file token")]
+  arrears serve --config arrears.toml --listen 0.0.0.0:9738 \\
+    --token-file token")]
 pub struct Args {
     /// One cluster, such as kafka://HOST:PORT [default: each [[cluster]] of the config]
     // Kept as text, since clap would quote a URL that it refuses, password and all.

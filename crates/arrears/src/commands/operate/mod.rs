@@ -15,8 +15,10 @@ use super::Outcome;
 pub enum Command {
     /// Move a group's position, after showing what that skips or repeats
     #[command(after_help = "Examples:
-  arrears move kafka://localhost:9092 --group billing --topic orders --to latest
-  arrears move kafka://localhost:9092 --group billing --topic orders --shift 10 --save plan.json")]
+  arrears move kafka://localhost:9092 --group billing --topic orders \\
+    --to latest
+  arrears move kafka://localhost:9092 --group billing --topic orders \\
+    --shift 10 --save plan.json")]
     Move(relocate::Args),
     /// Capture a record that blocks its readers, and take it out of their way
     #[command(after_help = "Example:

@@ -9,7 +9,8 @@ use crate::commands::Outcome;
 /// Measure how far out of order a source delivers, and who is responsible
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  arrears disorder events.csv --event-time event_time --receipt-time received_at --partition partition --by network")]
+  arrears disorder events.csv --event-time event_time \\
+    --receipt-time received_at --partition partition --by network")]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,

@@ -13,8 +13,9 @@ use crate::flags;
 /// Price every watermark delay: what it would drop on your engine, and whose records
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  arrears wait events.csv --event-time event_time --receipt-time received_at --partition partition --by network \\
-    --engine flink --window 1m --wait 5s --max-loss 0.1%")]
+  arrears wait events.csv --event-time event_time --receipt-time received_at \\
+    --partition partition --by network --engine flink --window 1m --wait 5s \\
+    --max-loss 0.1%")]
 pub struct Args {
     #[command(flatten)]
     source: SourceArgs,

@@ -61,6 +61,15 @@ fn a_prefix_or_a_glob_takes_what_a_folder_would() {
     }
 }
 
+#[test]
+fn the_example_of_the_manual_runs() {
+    let (store, folder) = connected();
+    store.put("events/day=2026-03-25/a.csv", std::fs::read(project().join("examples/events.csv")).unwrap());
+    let page = std::fs::read_to_string(project().join("docs/sources.md")).unwrap();
+    let example = page.lines().find_map(|line| line.strip_prefix("arrears ")).unwrap().replace('\'', "");
+    assert_eq!(folder.json(&example)["by"]["day"]["2026-03-25"]["count"], 3000);
+}
+
 const ADD_PAYLOADS: &str = "
 import random, pyarrow.csv, pyarrow.parquet
 table, noise = pyarrow.csv.read_csv('events.csv'), random.Random(1)
