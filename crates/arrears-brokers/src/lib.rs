@@ -21,7 +21,7 @@ mod selection;
 use std::time::Duration;
 
 pub use address::{Address, Scheme};
-use arrears_core::lag::{Snapshot, Unknown};
+use arrears_core::lag::{History, Snapshot, Unknown};
 pub use endpoint::{Endpoint, Options};
 pub use operator::{Operator, Publisher, Taker, operator};
 pub use selection::{Pattern, Selection};
@@ -100,6 +100,15 @@ impl Poller {
         #[cfg(feature = "kafka")]
         if let Self::Kafka(poller) = self {
             return Self::Kafka(poller.with_lifetimes());
+        }
+        self
+    }
+
+    /// Takes the groups of a stored history as seen before, where a broker that is starting lists none of its own.
+    pub fn expecting(self, history: &History) -> Self {
+        #[cfg(feature = "kafka")]
+        if let Self::Kafka(poller) = self {
+            return Self::Kafka(poller.expecting(history.listed()));
         }
         self
     }

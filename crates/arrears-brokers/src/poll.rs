@@ -1,5 +1,6 @@
 //! What the pollers of different brokers do alike.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -27,6 +28,10 @@ pub(crate) struct Seen(Vec<Arc<str>>);
 impl Seen {
     pub(crate) fn names(&self) -> &[Arc<str>] {
         &self.0
+    }
+
+    pub(crate) fn of<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        Self(names.map(Arc::from).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     pub(crate) fn has(&self, name: &Arc<str>) -> bool {

@@ -1,11 +1,10 @@
 //! The flags that say how to connect, for every command that talks to a broker.
 
+use arrears_core::time;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use arrears_brokers::{Endpoint, Options};
-
-use crate::flags;
 
 #[derive(clap::Args)]
 pub struct Connection {
@@ -37,7 +36,7 @@ impl Connection {
 
 /// Reads a duration that is not zero.
 pub fn period(typed: &str) -> Result<Duration, String> {
-    match flags::duration(typed)? {
+    match time::duration(typed)? {
         0 => Err("give a duration above zero".to_owned()),
         micros => Ok(Duration::from_micros(micros.unsigned_abs())),
     }

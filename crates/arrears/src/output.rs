@@ -8,7 +8,7 @@ use serde::Serialize;
 
 /// Stdout did not take the result. A type of its own, so that a broker's broken pipe is not mistaken for it.
 #[derive(Debug)]
-pub struct Unwritten(pub io::Error);
+struct Unwritten(io::Error);
 
 impl fmt::Display for Unwritten {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -17,6 +17,15 @@ impl fmt::Display for Unwritten {
 }
 
 impl std::error::Error for Unwritten {}
+
+/// Drops the error of a reader that left early, as `head` does, so that the command still ends in its own exit code.
+pub fn even_if_unread(outcome: anyhow::Result<()>) -> anyhow::Result<()> {
+    outcome.or_else(|error| if is_closed_pipe(&error) { Ok(()) } else { Err(error) })
+}
+
+pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Unwritten>().is_some_and(|unwritten| unwritten.0.kind() == io::ErrorKind::BrokenPipe)
+}
 
 /// Writes a result for a person.
 pub fn text(result: &str) -> anyhow::Result<()> {

@@ -36,5 +36,5 @@ pub use populations::{Cause, Population};
 pub use profile::{Implausible, PLAUSIBLE, Profile, Skipped, Span};
 pub use profiler::Profiler;
 pub use recent::Recent;
-pub use records::{Labels, Measure, NONE, Names, Records, TIMES, value_name};
+pub use records::{Labels, Measure, NONE, Names, Records, TIMES, extremes, value_name};
 pub use timeline::Timeline;

@@ -10,6 +10,7 @@ use super::calendar::Calendar;
 use super::fronts::Fronts;
 use super::future::{self, Shadow};
 use super::histogram::DenseHistogram;
+use super::records::extremes;
 use super::{Histogram, Implausible, Measure, Method, Names, PLAUSIBLE, Profile, Records, Skipped, Span, Timeline};
 use crate::time::Micros;
 
@@ -117,7 +118,7 @@ impl Profiler {
         let (event, partition) = (&records.event[rows.clone()], &records.partition[rows.clone()]);
         let receipt = records.receipt.get(rows.clone());
         let clock = receipt.unwrap_or(event);
-        let Some(span) = dispatch!(Level::new(), _ => span_of(clock)) else { return };
+        let Some(span) = extremes(clock).map(|(first, last)| Span { first, last }) else { return };
 
         let newest_event = self.measure_merged(event);
         let oldest_event =
@@ -186,17 +187,7 @@ impl Profiler {
     }
 }
 
-// These two are plain loops, so that they compile to the widest instructions that the processor turns out to have.
-
-#[inline(always)]
-fn span_of(times: &[Micros]) -> Option<Span> {
-    let (mut first, mut last) = (*times.first()?, *times.first()?);
-    for &time in times {
-        (first, last) = (first.min(time), last.max(time));
-    }
-    Some(Span { first, last })
-}
-
+/// A plain loop, so that it compiles to the widest instructions that the processor turns out to have.
 #[inline(always)]
 fn any_exceeds(event: &[Micros], receipt: &[Micros]) -> bool {
     let mut signs = 0;

@@ -2,6 +2,8 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use fearless_simd::{Level, dispatch};
+
 use super::{Dictionary, MAX_VALUES, Texts};
 use crate::time::Micros;
 
@@ -59,6 +61,20 @@ impl Records {
         self.partition.clear();
         self.by.iter_mut().for_each(Vec::clear);
     }
+}
+
+/// The least and the greatest of a column, with the widest instructions that the processor turns out to have.
+#[inline]
+pub fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+    #[inline(always)]
+    fn plain_loop<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
+        let (mut least, mut greatest) = (*values.first()?, *values.first()?);
+        for &value in values {
+            (least, greatest) = (least.min(value), greatest.max(value));
+        }
+        Some((least, greatest))
+    }
+    dispatch!(Level::new(), _ => plain_loop(values))
 }
 
 /// A column of partition or breakdown values as one decoder saw them.

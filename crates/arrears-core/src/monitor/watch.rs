@@ -73,12 +73,11 @@ impl Watch {
 
 /// The last figures would pass for present ones, and no groups at all for health, so each group is kept as unknown.
 fn blind(history: &History, unknown: &Unknown, now: Micros) -> Snapshot {
-    let listed = history.groups().filter(|(_, group)| group.vanished_at().is_none());
     let hidden =
         |name: &str| Group { name: name.into(), membership: Err(unknown.clone()), cursors: Err(unknown.clone()) };
     Snapshot {
         taken_at: now,
-        groups: listed.map(|(name, _)| hidden(name)).collect(),
+        groups: history.listed().map(hidden).collect(),
         blind_spots: vec![unknown.clone()],
         position_lifetime: None,
     }

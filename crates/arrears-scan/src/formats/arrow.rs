@@ -1,6 +1,6 @@
 //! Arrow record batches into columns.
 
-use arrears_core::disorder::TIMES;
+use arrears_core::disorder::{TIMES, extremes};
 use arrears_core::time::{DAY, Micros};
 use arrears_core::words::excerpt;
 use arrow_array::cast::AsArray;
@@ -124,7 +124,7 @@ fn copy_times(array: &dyn Array, column: &mut TimeColumn<'_>) -> Option<()> {
     };
     let data = array.to_data();
     let values: &[i64] = &data.buffer(0)[..array.len()];
-    let (lowest, highest) = dispatch!(Level::new(), _ => extremes(values))?;
+    let (lowest, highest) = extremes(values)?;
     // Times before 1970, and absurd ones, take the careful way.
     (lowest >= 0 && highest <= (TIMES.end() - DAY) / factor).then(|| match divisor {
         1 => dispatch!(Level::new(), _ => scale(values, factor, offset, &mut column.times)),
@@ -162,7 +162,7 @@ fn copy_keys(array: &dyn Array, column: &mut LabelColumn) -> Option<()> {
 /// Partition numbers, less the lowest, are codes already.
 fn copy_small_integers(array: &dyn Array, column: &mut LabelColumn) -> Option<()> {
     fn copy<T: ArrowNativeType + Ord + Into<i64>>(values: &[T], column: &mut LabelColumn) -> Option<()> {
-        let (lowest, highest) = dispatch!(Level::new(), _ => extremes(values))?;
+        let (lowest, highest) = extremes(values)?;
         let (lowest, highest): (i64, i64) = (lowest.into(), highest.into());
         (highest.abs_diff(lowest) < values.len() as u64 / 4).then(|| {
             (lowest..=highest).for_each(|number| _ = column.define(Cell::Integer(number)));
@@ -205,15 +205,6 @@ fn copy_views(array: &StringViewArray, column: &mut LabelColumn) {
             _ => column.push(Cell::Text(array.value(row).as_bytes())),
         }
     }
-}
-
-#[inline(always)]
-fn extremes<T: Copy + Ord>(values: &[T]) -> Option<(T, T)> {
-    let (mut lowest, mut highest) = (*values.first()?, *values.first()?);
-    for &value in values {
-        (lowest, highest) = (lowest.min(value), highest.max(value));
-    }
-    Some((lowest, highest))
 }
 
 fn mark_nulls(nulls: Option<&NullBuffer>, column: &mut LabelColumn) {

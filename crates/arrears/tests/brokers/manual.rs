@@ -209,7 +209,9 @@ fn the_examples_of_each_help_run() {
     let names = listed.filter_map(|line| line[2..].split(' ').next()).filter(|name| !["", "help"].contains(name));
     let example = |help: &str| commands(help.split_once("\nExample").unwrap().1);
     let mut examples = example(&overview);
-    names.for_each(|name| examples.extend(example(&Run::of(arrears().args([name, "--help"]).env("COLUMNS", "80")).text())));
+    names.for_each(|name| {
+        examples.extend(example(&Run::of(arrears().args([name, "--help"]).env("COLUMNS", "80")).text()))
+    });
     assert!(examples.len() > 18, "{examples:?}");
     run_all("", &examples);
 }

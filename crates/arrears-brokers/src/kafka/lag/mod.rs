@@ -49,6 +49,10 @@ impl Poller {
         Self { lifetimes: Some(lifetimes::Lifetimes::default()), ..self }
     }
 
+    pub(crate) fn expecting<'a>(self, groups: impl Iterator<Item = &'a str>) -> Self {
+        Self { seen: Seen::of(groups.filter(|name| self.selection.has_group(name))), ..self }
+    }
+
     pub(crate) fn traffic(&self) -> Traffic {
         self.cluster.traffic()
     }

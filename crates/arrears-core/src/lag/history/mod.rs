@@ -37,6 +37,11 @@ impl History {
     /// The version of the serialised form of a [`GroupHistory`], for a store to keep beside it.
     pub const FORMAT: u32 = 1;
 
+    /// The names of the groups that are not known to have gone.
+    pub fn listed(&self) -> impl Iterator<Item = &str> {
+        self.groups().filter(|(_, group)| group.vanished_at().is_none()).map(|(name, _)| name)
+    }
+
     /// Adds a poll.
     pub fn record(&mut self, snapshot: &Snapshot) {
         let (now, is_complete) = (snapshot.taken_at, snapshot.blind_spots.is_empty());

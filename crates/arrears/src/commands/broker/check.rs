@@ -71,7 +71,11 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
             .with_context(|| format!("cannot write {}", path.display()))?;
         output::note(&format!("Wrote a starter policy to {}. Fill it in, and give it as --config.", path.display()));
     }
-    if args.json { output::json(&audit_json(&audit)) } else { output::text(&audit_text(&audit)) }?;
+    output::even_if_unread(if args.json {
+        output::json(&audit_json(&audit))
+    } else {
+        output::text(&audit_text(&audit))
+    })?;
     match audit.flaws.keys().map(|flaw| flaw.is_unknown).min() {
         None => Ok(Outcome::Fine),
         Some(false) => Ok(Outcome::Found),

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::bail;
 use arrears_brokers::Poller;
 use arrears_core::lag::{Diagnosis, GroupDiagnosis, History, Mark, Snapshot, Step};
-use arrears_core::time::{MINUTE, Micros};
+use arrears_core::time::{self, MINUTE, Micros};
 use arrears_core::words;
 use arrears_view::lag::Detail;
 use arrears_view::lag::diagnosis::{self, DiagnosisJson};
@@ -18,7 +18,7 @@ use super::target::{self, Target};
 use crate::commands::Outcome;
 use crate::config::ConfigFlag;
 use crate::state::StateFlag;
-use crate::{connection, flags, output};
+use crate::{connection, output};
 
 const DEFAULT_WATCH: Duration = Duration::from_secs(30);
 
@@ -36,7 +36,7 @@ pub struct Args {
     interval: Option<Duration>,
 
     /// A group needs attention if a record that is unread or in flight is older than this [default: the policy's max_age, or 5m]
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
     max_age: Option<Micros>,
 
     /// Print JSON
@@ -85,7 +85,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let watch = args.watch(&mut poller, history, first).await?;
 
     let diagnosis = Diagnosis::new(&watch.history, &watch.latest, &policy);
-    args.show(&diagnosis, &commands)?;
+    output::even_if_unread(args.show(&diagnosis, &commands))?;
     match &watch.outage {
         Some(error) => bail!(
             "this is as of {}, after which the cluster stopped answering: {error}",

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::bail;
 use arrears_brokers::Poller;
 use arrears_core::lag::{History, Report, Sharing, Snapshot, Standing};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 use arrears_core::words;
 use arrears_view::lag::{self, Detail, LagJson};
 use tokio::time::MissedTickBehavior;
@@ -14,7 +14,7 @@ use tokio::time::MissedTickBehavior;
 use super::target::{self, Target};
 use crate::commands::Outcome;
 use crate::state::StateFlag;
-use crate::{connection, flags, output};
+use crate::{connection, output};
 
 const CLEAR_SCREEN: &str = "\x1b[H\x1b[2J";
 
@@ -24,7 +24,7 @@ pub struct Args {
     target: Target,
 
     /// Exit 1 if a record that is unread or in flight is older than this, and 2 if that cannot be ruled out
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration)]
     max_age: Option<Micros>,
 
     /// Keep reading, until interrupted or past --max-age
@@ -53,7 +53,7 @@ pub async fn run(args: Args) -> anyhow::Result<Outcome> {
     let mut history = args.history(&poller, &snapshot);
     let report = report(&snapshot, &mut history);
     if !report.groups.is_empty() {
-        args.show(&report)?;
+        output::even_if_unread(args.show(&report))?;
     }
     target::require_matches(&poller, &snapshot)?;
     match args.judge(&report) {

@@ -176,13 +176,12 @@ impl Assembly {
         let commands = Commands::of(&cluster.url, &cluster.topics, cluster.command_config.as_deref())?;
         let series = Series { compatible: self.series.compatible && address.scheme == Scheme::Kafka, ..self.series };
         let setup = Setup { name: name.to_owned(), commands, series, timeout: endpoint.timeout };
-        let (key, mut recorder) = (resumed.key.clone(), Recorder::new(&shared, resumed, setup));
         let read_budget = cluster.read_budget.map_or(DEFAULT_READ_BUDGET, |size| size.0).as_u64();
-        let endpoint_of_polls = endpoint.clone();
+        let mut poller = Poller::new(endpoint, selection, read_budget).with_lifetimes().expecting(&resumed.history);
+        let (key, mut recorder) = (resumed.key.clone(), Recorder::new(&shared, resumed, setup));
         self.monitor.clusters.push(recorder.cluster.clone());
         self.jobs.push(Box::new(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let mut poller = Poller::new(&endpoint_of_polls, selection, read_budget).with_lifetimes();
             repeat(shared.interval, || recorder.poll(|| runtime.block_on(poller.poll())))
         }));
         let mut topics = HashSet::new();

@@ -5,13 +5,12 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use arrears_core::ops::{GroupFacts, Kind, Numbering, Place, Request, Scene, Step, Target};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 use arrears_core::words::{counted, instant};
 use clap::ArgGroup;
 use jiff::tz::TimeZone;
 
 use super::desk::{Books, Desk, Execution, Watching, digest};
-use crate::flags;
 use crate::stores::offsets_csv;
 
 #[derive(clap::Args)]
@@ -132,7 +131,7 @@ impl Args {
                 bail!("--to takes an offset in plain digits")
             }
             _ => {
-                let ago = || flags::duration(typed).ok().map(|ago| jiff::Timestamp::now().as_microsecond() - ago);
+                let ago = || time::duration(typed).ok().map(|ago| jiff::Timestamp::now().as_microsecond() - ago);
                 let time =
                     arrears_scan::read_instant(typed, &TimeZone::UTC).filter(|_| !typed.starts_with('-')).or_else(ago);
                 Aim::Time(time.with_context(|| {

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, bail, ensure};
 use arrears_core::ops::{self, Kind, Numbering, Place, Plan, Request, Scene, Scope};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 use arrears_core::words::printable;
 use arrears_view::ops::{Candidates, Glimpse};
 use jiff::tz::TimeZone;
 
 use super::desk::{Books, Desk, Execution, Watching};
+use crate::output;
 use crate::stores::journal;
-use crate::{flags, output};
 
 /// More would scroll the first ones away, and a blocked partition is usually among the furthest behind.
 const PARTITIONS_SHOWN: usize = 5;
@@ -95,10 +95,8 @@ pub fn run(args: &Args) -> anyhow::Result<()> {
 
 fn deadline(typed: &str) -> anyhow::Result<Micros> {
     let now = jiff::Timestamp::now().as_microsecond();
-    let time = flags::duration(typed)
-        .ok()
-        .map(|left| now + left)
-        .or_else(|| arrears_scan::read_instant(typed, &TimeZone::UTC));
+    let time =
+        time::duration(typed).ok().map(|left| now + left).or_else(|| arrears_scan::read_instant(typed, &TimeZone::UTC));
     time.filter(|time| *time > now).context("--deadline takes a time in the future, or a duration such as 2d")
 }
 

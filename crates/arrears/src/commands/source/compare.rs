@@ -4,14 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use arrears_core::disorder::{Comparison, Tolerance};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 use arrears_core::typed;
 use arrears_scan::load_profile;
 use arrears_view::disorder::Answer;
 
 use super::result::ShowArgs;
 use crate::commands::Outcome;
-use crate::flags;
 
 /// Say what moved between two saved profiles; exit 1 on drift
 #[derive(clap::Args)]
@@ -25,7 +24,7 @@ pub struct Args {
     new: PathBuf,
 
     /// Show how many records are late at this wait, before and after (repeatable)
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration, allow_hyphen_values = true)]
     wait: Vec<Micros>,
 
     /// How far a delay, and the share of records beyond it, may move without being drift [default: 20%]
@@ -33,7 +32,7 @@ pub struct Args {
     tolerance: Option<f64>,
 
     /// A delay that moves by less than this is never drift [default: 10ms]
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration, allow_hyphen_values = true)]
     floor: Option<Micros>,
 
     #[command(flatten)]
@@ -50,8 +49,7 @@ impl Args {
             &Comparison::new(old, new, tolerance, &self.wait).with_context(|| format!("cannot compare {subject}"))?;
         let answer = Answer::Comparison(comparison, old, new);
         self.show.page(answer, &subject)?;
-        let printed = self.show.print(answer);
-        // A reader that closes the pipe early must not turn drift into success.
-        if comparison.is_drift() { Ok(Outcome::Found) } else { printed.map(|()| Outcome::Fine) }
+        crate::output::even_if_unread(self.show.print(answer))?;
+        Ok(if comparison.is_drift() { Outcome::Found } else { Outcome::Fine })
     }
 }

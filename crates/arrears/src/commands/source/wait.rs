@@ -1,14 +1,13 @@
 //! `arrears wait`
 
 use arrears_core::disorder::wait::{Engine, Question};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 use arrears_core::typed;
 use arrears_view::disorder::Answer;
 
 use super::input::{self, SourceArgs};
 use super::result::ResultArgs;
 use crate::commands::Outcome;
-use crate::flags;
 
 /// Price every watermark delay: what it would drop on your engine, and whose records
 #[derive(clap::Args)]
@@ -46,11 +45,11 @@ struct JobArgs {
     idle_timeout: Option<Micros>,
 
     /// A wait to price exactly (repeatable)
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration, allow_hyphen_values = true)]
     wait: Vec<Micros>,
 
     /// The longest wait you can afford; gives the loss
-    #[arg(long, value_name = "DURATION", value_parser = flags::duration, allow_hyphen_values = true)]
+    #[arg(long, value_name = "DURATION", value_parser = time::duration, allow_hyphen_values = true)]
     budget: Option<Micros>,
 
     /// The greatest share of records you can lose, such as 0.1%; gives a wait that meets it on this data

@@ -139,3 +139,17 @@ fn reading_joins_no_group_and_creates_no_topic() {
         assert!(names.iter().all(|name| name.starts_with("test-") || name.starts_with("__")), "{names:?}");
     }
 }
+
+#[test]
+fn a_reader_that_leaves_early_turns_no_finding_into_success() {
+    let topic = kafka().topic();
+    topic.produce(&[batch(5, 60)]);
+    let group = topic.group_at(0);
+    for flags in [&["lag", "--max-age", "1m"][..], &["diagnose", "--for", "1s"], &["check"]] {
+        let mut command = arrears();
+        command.args(flags).args([&kafka().url(), "--group", &group]);
+        let (_, unread) = std::io::pipe().unwrap();
+        let codes = [Stdio::null(), unread.into()].map(|stdout| command.stdout(stdout).status().unwrap().code());
+        assert_eq!(codes, [Some(1); 2], "{flags:?}");
+    }
+}

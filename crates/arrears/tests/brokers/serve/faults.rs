@@ -172,6 +172,15 @@ fn a_broker_that_restarts_or_freezes_closes_nothing_and_is_taken_up_again() {
         monitor.await_sample("arrears_disorder_seconds_count", "", f64::from(5 * round));
         assert!(!told(&hook).contains(&"group closed".to_owned()), "{ending}: {}", monitor.log());
     }
+    // A monitor that starts meanwhile has only its history to tell it which groups to expect.
+    broker("stop");
+    monitor.signal("TERM");
+    monitor.await_exit();
+    let monitor = home.start(&mut command, "listening on http://");
+    broker("kill");
+    broker("revive");
+    monitor.await_sample("arrears_group_unread_records", &groups[0], 30.0);
+    assert!(!told(&hook).contains(&"group closed".to_owned()), "{}", monitor.log());
     for group in groups {
         assert_eq!(
             monitor.json(&format!("/api/group?name={group}"))["group"]["events"],

@@ -100,6 +100,10 @@ impl Running {
         fs::read_to_string(&self.log).unwrap()
     }
 
+    pub fn await_exit(mut self) {
+        self.child.wait().unwrap();
+    }
+
     pub fn signal(&self, name: &str) {
         Run::of(Command::new("kill").args(["-s", name, &self.child.id().to_string()])).text();
     }

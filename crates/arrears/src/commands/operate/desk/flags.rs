@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use arrears_core::ops::{Kind, Request};
-use arrears_core::time::Micros;
+use arrears_core::time::{self, Micros};
 
 use crate::config::ConfigFlag;
 use crate::connection::Connection;
-use crate::flags;
 use crate::state::StateFlag;
 
 #[derive(clap::Args)]
@@ -53,10 +52,10 @@ impl Execution {
 #[derive(clap::Args)]
 pub struct Watching {
     /// Wait until the group has no members and its position stands still, for at most this long
-    #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "1h", value_parser = flags::duration)]
+    #[arg(long, value_name = "DURATION", num_args = 0..=1, default_missing_value = "1h", value_parser = time::duration)]
     pub wait_for_stop: Option<Micros>,
 
     /// Watch the position for at least this long before moving it; give more than the reader's time between commits
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = flags::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = time::duration)]
     pub watch: Micros,
 }
