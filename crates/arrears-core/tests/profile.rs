@@ -208,3 +208,10 @@ fn a_long_and_healthy_stream_has_no_findings_until_a_clock_is_unset() {
     records[5000].event = 0;
     assert_eq!(kinds(&measure(&records, 999, true, "UTC")), [FindingKind::ImplausibleTime]);
 }
+
+#[test]
+fn a_straggler_does_not_make_an_afternoon_pass_for_a_week() {
+    let mut records = stream(4, 6000, 2, SECOND, 1.0);
+    records[3000].event -= 9 * DAY;
+    assert_eq!(kinds(&measure(&records, 999, false, "UTC")), [FindingKind::ShortSpan]);
+}

@@ -223,7 +223,14 @@ fn few_records(disorder: &Summary) -> Option<String> {
 }
 
 fn short_span(profile: &Profile) -> Option<String> {
-    let length = profile.span?.length();
+    let mut span = profile.span?;
+    if profile.method.receipt_time.is_none() {
+        // The span is then of event times, which one straggler stretches back. Records in order show where it began.
+        let has_in_order = |(_, records): &(Micros, &Histogram)| records.summary().positive < records.count();
+        let began = profile.timeline.slots().find(has_in_order).map(|(start, _)| start);
+        span.first = began.unwrap_or(span.first).max(span.first).min(span.last);
+    }
+    let length = span.length();
     // A week's export starts a little after its first midnight and ends a little before its last.
     (length < WEEK - HOUR).then(|| {
         format!(

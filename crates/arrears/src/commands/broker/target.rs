@@ -55,7 +55,8 @@ impl Target {
 /// Fails if there is no group, or if any `--group` or `--topic` matched nothing: a typo must not pass for health.
 pub fn require_matches(poller: &Poller, snapshot: &Snapshot) -> anyhow::Result<()> {
     let Some(problem) = unmatched(poller.selection(), snapshot) else { return Ok(()) };
-    let blind_spots = snapshot.blind_spots.iter().map(|unknown| words::printable(&unknown.reason));
+    let hidden = snapshot.groups.iter().find_map(|group| group.cursors.as_ref().err());
+    let blind_spots = snapshot.blind_spots.iter().chain(hidden).map(|unknown| words::printable(&unknown.reason));
     let reasons = blind_spots.chain(poller.reasons_for_absence().iter().map(|reason| (*reason).to_owned()));
     bail!("{problem}. Likely reasons:\n{}", reasons.map(|reason| paragraph("  - ", &reason)).collect::<String>())
 }
