@@ -85,6 +85,11 @@ fn overrun(stream: &Stream, consumer: &Consumer) -> Figure<u64> {
             Cause::NoPosition,
             "records were deleted ahead of it, and nothing shows whether they matched its filter",
         )),
+        // From 2.10 on, a consumer that has had nothing may show no place, wherever it was made to begin.
+        1.. if consumer.delivered.stream_seq == 0 && consumer.ts.is_some() => Figure::Unknown(Unknown::new(
+            Cause::NoPosition,
+            "records were deleted ahead of it, perhaps before it was made",
+        )),
         gap => Figure::Known(gap, Basis::Exact),
     }
 }

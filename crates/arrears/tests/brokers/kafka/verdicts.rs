@@ -76,7 +76,12 @@ impl Stage {
             self.share("share-busy", 20, 1, json!({}));
             self.share("share-slow", 100, 1, json!({"rate": 40}));
             self.share("share-draining", 20, 9_000, json!({"rate": 50}));
-            self.share("share-stuck", 10, 5, json!({"hangs": true}));
+            self.share("share-stuck", 10, 100, json!({"hangs": true}));
+            for scene in ["share-busy", "share-slow", "share-draining", "share-stuck"] {
+                let position =
+                    || serde_json::from_str::<Value>(&kafka().lag(&["--json", "-g", &name(scene)]).stdout).ok();
+                eventually(|| position()?["groups"][0]["partitions"][0]["position"].as_i64().filter(|at| *at > 0));
+            }
         }
         let held = self.run("transaction", &[0], 0, json!({}));
         let transaction = held.begin(&[batch(5, 0)]);

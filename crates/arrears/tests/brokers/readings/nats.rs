@@ -159,3 +159,13 @@ fn every_page_of_consumers_is_read_and_a_shared_place_once() {
     assert!(run.stderr.starts_with("requests: 4, of which record reads: 1;"), "{}", run.stderr);
     assert_eq!(run.json()["groups"].as_array().unwrap().iter().filter(|group| group["unread"] == 3).count(), 300);
 }
+
+#[test]
+fn watching_does_not_keep_a_consumer_from_expiring() {
+    let line = Nats::with(json!({}), json!({"inactive_threshold": 2 * SECOND_NS}));
+    let is_listed = |_: &u32| {
+        pause(0.2);
+        Run::of(arrears().args(["lag", &url(), "--group", line.group()])).code == 0
+    };
+    assert!((0..60).take_while(is_listed).count() < 60);
+}

@@ -69,19 +69,22 @@ public class Consumers {
         }
     }
 
-    /** A share group's member, which accepts "rate" records a second, or none at all if it "hangs". */
+    /** A share group's member, which accepts "rate" records a second, or only its first batch if it "hangs". */
     static void share(Admin admin, JsonNode command) throws Exception {
         String group = command.get("group").asText();
         var earliest = new AlterConfigOp(new ConfigEntry("share.auto.offset.reset", "earliest"), AlterConfigOp.OpType.SET);
-        admin.incrementalAlterConfigs(Map.of(new ConfigResource(ConfigResource.Type.GROUP, group), List.of(earliest))).all().get();
+        var resource = new ConfigResource(ConfigResource.Type.GROUP, group);
+        admin.incrementalAlterConfigs(Map.of(resource, List.of(earliest))).all().get();
+        while (!admin.describeConfigs(List.of(resource)).all().get().get(resource).get("share.auto.offset.reset").value().equals("earliest")) Thread.sleep(20);
         var settings = settings(Map.of("group.id", group, "share.acquire.mode", "record_limit", "max.poll.records", 20));
         try (var consumer = new KafkaShareConsumer<>(settings, new StringDeserializer(), new StringDeserializer())) {
             consumer.subscribe(List.of(command.get("topic").asText()));
-            for (long busyUntil = 0; true; consumer.commitSync()) {
+            for (long busyUntil = 0, taken = 0; true; consumer.commitSync()) {
                 int count = consumer.poll(Duration.ofMillis(250)).count();
                 long now = System.currentTimeMillis();
                 busyUntil = count == 0 ? 0 : (busyUntil == 0 ? now : busyUntil) + count * 1000L / command.path("rate").asLong(1_000_000);
-                Thread.sleep(count > 0 && command.has("hangs") ? Long.MAX_VALUE : Math.max(busyUntil - now, 0));
+                Thread.sleep(taken > 0 && command.has("hangs") ? Long.MAX_VALUE : Math.max(busyUntil - now, 0));
+                taken += count;
             }
         }
     }

@@ -246,6 +246,7 @@ public class Driver {
         var earliest = new AlterConfigOp(new ConfigEntry("share.auto.offset.reset", "earliest"), AlterConfigOp.OpType.SET);
         var resource = new ConfigResource(ConfigResource.Type.GROUP, group);
         admin.incrementalAlterConfigs(Map.of(resource, List.of(earliest))).all().get();
+        await(() -> admin.describeConfigs(List.of(resource)).all().get().get(resource).get("share.auto.offset.reset").value().equals("earliest"));
         var release = new HashSet<Long>();
         command.get("release").forEach(offset -> release.add(offset.asLong()));
         int count = command.get("count").asInt();
