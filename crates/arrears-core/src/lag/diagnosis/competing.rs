@@ -32,6 +32,11 @@ impl<'a> GroupDiagnosis<'a> {
             Ground::TooSoon if finding.parked > 0 => {
                 format!("{stood}. That is too short to tell a fault from a restart or from long work.")
             }
+            Ground::Overtaken if finding.rates.is_some() => {
+                format!(
+                    "{name} is read more slowly than records arrive. Its backlog is level only because they are deleted."
+                )
+            }
             Ground::Overtaken => format!(
                 "{name} is trimmed faster than it is read, so its reader is always at the oldest record. The broker \
                  counts what it passes over as read: far more may be lost than shows here."

@@ -130,6 +130,7 @@ impl GroupDiagnosis<'_> {
         let rates = self.rates.filter(|rates| rates.arrival + rates.drain > 0.0)?;
         let slope = match self.verdict() {
             Verdict::Unknown | Verdict::CaughtUp | Verdict::Steady | Verdict::Bursty => String::new(),
+            _ if self.ground == Ground::Overtaken => String::new(),
             _ if rates.slope() > 0.0 => format!(", so lag rises by {}", rate(rates.slope())),
             _ if rates.slope() < 0.0 => format!(", so lag falls by {}", rate(-rates.slope())),
             _ => String::new(),

@@ -2,7 +2,7 @@
 
 use super::trend::Trend;
 use super::{Churn, Ground};
-use crate::lag::history::{GRAIN, Track};
+use crate::lag::history::{GRAIN, Ledger, Track};
 use crate::lag::{Basis, Figure, GroupHistory, GroupState, Membership, Reading, State, Tally};
 use crate::time::{MINUTE, Micros, SECOND, seconds};
 
@@ -70,8 +70,12 @@ impl Case<'_> {
         if !tally.counters.show_progress() {
             return Ground::Uncounted;
         }
-        let is_overtaken = self.track.ledger.as_ref().is_some_and(|ledger| ledger.is_overtaken);
-        let motion = || if is_overtaken { Ground::Overtaken } else { self.motion() };
+        let is_overtaken = |ledger: &Ledger| {
+            ledger.is_overtaken
+                || (ledger.is_shedding(self.now) && self.track.moved_at.is_some() && self.track.parked < HANDOVER)
+        };
+        let motion =
+            || if self.track.ledger.as_deref().is_some_and(is_overtaken) { Ground::Overtaken } else { self.motion() };
         match self.unacknowledged(tally, retries.is_some()).unwrap_or_else(motion) {
             Ground::Level | Ground::Falling | Ground::Rising
                 if matches!(self.reading.unread, Figure::Known(_, Basis::AtLeast)) =>

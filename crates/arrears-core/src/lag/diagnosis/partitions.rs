@@ -121,7 +121,9 @@ fn finding(case: &Case<'_>, pool_unread: u64, position_lifetime: Option<Micros>)
 
 fn rates(case: &Case<'_>, ground: Ground, trend: Option<Trend>) -> Option<(f64, f64)> {
     let (track, marks) = (case.track, case.history.marks());
-    if matches!(ground, Ground::Blind | Ground::Uncounted | Ground::Overtaken) {
+    if matches!(ground, Ground::Blind | Ground::Uncounted)
+        || track.ledger.as_ref().is_some_and(|ledger| ledger.is_overtaken)
+    {
         return None;
     }
     if let Some(trend) = trend {

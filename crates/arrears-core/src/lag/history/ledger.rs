@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Jump;
 use super::retries::Retries;
+use super::{GRAIN, Jump};
 use crate::lag::{Basis, Counters, Figure, Tally};
-use crate::time::{HOUR, Micros};
+use crate::time::{HOUR, MINUTE, Micros};
 
 /// How long a loss is still reported, since the broker's evidence of it may be gone by the next read.
 const LOSS_REMEMBERED: Micros = HOUR;
@@ -66,6 +66,8 @@ pub(in crate::lag) struct Ledger {
     explained: Option<(i64, i64)>,
     /// When records were last lost, and how many in that spell.
     lost: Option<(Micros, u64)>,
+    /// When waiting records were last deleted, and at how many polls in a close run.
+    shed: Option<(Micros, u32)>,
     /// Whether records are being deleted ahead of a reader, in numbers that cannot be told from its work.
     pub(in crate::lag) is_overtaken: bool,
     /// Whether a group that the broker deletes takes its records with it.
@@ -109,7 +111,11 @@ impl Ledger {
     }
 
     pub(super) fn instants(&mut self) -> impl Iterator<Item = &mut Micros> {
-        let own = [self.lost.as_mut().map(|(at, _)| at), self.oldest.as_mut().map(|(_, since)| since)];
+        let own = [
+            self.lost.as_mut().map(|(at, _)| at),
+            self.shed.as_mut().map(|(at, _)| at),
+            self.oldest.as_mut().map(|(_, since)| since),
+        ];
         let checkpoints = self.checkpoints.iter_mut().map(|checkpoint| &mut checkpoint.at);
         own.into_iter().flatten().chain(checkpoints).chain(self.retries.iter_mut().flat_map(Retries::instants))
     }
@@ -130,6 +136,12 @@ impl Ledger {
         self.gone == 0
     }
 
+    /// Whether waiting records keep being deleted, which holds a backlog level however slow its reader is.
+    pub(in crate::lag) fn is_shedding(&self, now: Micros) -> bool {
+        let is_current = |at: Micros| now - at <= GRAIN + 2 * self.last.counters.skew;
+        self.last.waiting > 0 && self.shed.is_some_and(|(at, polls)| polls >= 3 && is_current(at))
+    }
+
     /// Records that have been lost lately.
     pub(in crate::lag) fn lost_lately(&self, now: Micros) -> u64 {
         self.lost.filter(|(at, _)| now - at < LOSS_REMEMBERED).map_or(0, |(_, records)| records)
@@ -137,6 +149,10 @@ impl Ledger {
 
     fn book(&mut self, mut jumps: Jumps, now: Micros) -> Jumps {
         jumps.retain(|(_, records)| *records > 0);
+        if jumps.iter().any(|(jump, _)| matches!(jump, Jump::Lost | Jump::Dropped)) {
+            let earlier = self.shed.filter(|(at, _)| now - at < 2 * MINUTE).map_or(0, |(_, polls)| polls);
+            self.shed = Some((now, earlier.saturating_add(1)));
+        }
         for (_, records) in jumps.iter().filter(|(jump, _)| jump.is_loss()) {
             self.lost = Some((now, self.lost_lately(now).saturating_add(records.unsigned_abs())));
         }

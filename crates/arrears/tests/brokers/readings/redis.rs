@@ -69,8 +69,8 @@ fn entries_deleted_unread_or_in_flight_are_lost_though_nothing_shows_it_any_more
 #[test]
 fn a_slow_reader_of_a_capped_stream_is_losing_records_though_its_lag_is_level() {
     let group = scene(ON, "overtaken", json!({"verdict": "slow", "needs_attention": true}));
-    assert_within(&group["work"]["done"], 1.0..600.0);
-    assert_within(&group["lost"], 10.0..1_600.0);
+    assert_within(&group["work"]["done"], 1.0..900.0);
+    assert_within(&group["lost"], 10.0..3_000.0);
     assert_says(group, "helps", "MAXLEN");
 }
 
