@@ -117,6 +117,8 @@ pub struct Abandoned {
 pub struct Counters {
     /// Records that have arrived for the group. It may fall short for a while, but never runs ahead.
     pub arrived: Option<u64>,
+    /// How far short it may be now. Making that up later is neither arrival nor work.
+    pub shortfall: u64,
     /// Deliveries, which may include repeats.
     pub deliveries: Option<u64>,
     /// Whether that also takes in the deleted records that a reader has passed over.

@@ -108,6 +108,8 @@ fn tally_of(cursor: &Cursor, lag: Option<Lag>, now: Micros) -> Tally {
         age => age,
     };
     // The end of the log is read later than the lag, and the difference would pass for work.
-    let counters = Counters { arrived: Some(floor.saturating_add(unsettled).unsigned_abs()), ..Counters::default() };
+    let arrived = Some(floor.saturating_add(unsettled).unsigned_abs());
+    let shortfall = cursor.position.offset().map_or(0, |position| position.abs_diff(floor));
+    let counters = Counters { arrived, shortfall, ..Counters::default() };
     Tally { overrun: lost, counters, ..Tally::new(&DIALECT, Records { count: unread, age }) }
 }

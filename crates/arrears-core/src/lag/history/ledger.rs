@@ -88,7 +88,8 @@ impl Ledger {
         let (abandoned, owns_records) = (tally.abandoned.least, tally.owns_records);
         let mut ledger =
             Self { last, end, counted_end: end, taken: last.held, abandoned, owns_records, ..Self::default() };
-        ledger.counter_lead = last.counters.arrived.map(|counter| signed(counter) - end);
+        ledger.counted_end -= signed(last.counters.shortfall);
+        ledger.counter_lead = last.counters.arrived.map(|counter| signed(counter) - ledger.counted_end);
         ledger.check(&last, now);
         ledger.follow_oldest(tally, now);
         let overrun = signed(tally.overrun.floor().unwrap_or(0));
