@@ -17,6 +17,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::client::{Client, segment};
+use super::settings::Settings;
 use crate::poll::{literals, now};
 use crate::{Endpoint, Selection, Traffic};
 
@@ -174,7 +175,7 @@ impl Queue {
             counters: totals.map(Totals::counters).unwrap_or_default(),
             readers: Readership { count: Some(consumers.len()), idle: None, only_one: self.only_one(consumers) },
             window: prefetch(consumers),
-            has_dead_letters: self.settings("dead-letter-exchange").next().is_some(),
+            has_dead_letters: self.settings().get("dead-letter-exchange").is_some(),
             expires_within: self.duration("expires").filter(|_| consumers.is_empty()),
             owns_records: true,
             ..Tally::new(&DIALECT, waiting)
@@ -215,30 +216,25 @@ impl Queue {
         }
     }
 
-    /// A setting as the queue's own argument gives it, and as its policy does.
-    fn settings(&self, name: &str) -> impl Iterator<Item = &Value> {
-        self.arguments.get(format!("x-{name}")).into_iter().chain(self.effective_policy_definition.get(name))
-    }
-
-    fn limit(&self, name: &str) -> Option<u64> {
-        self.settings(name).filter_map(Value::as_u64).min()
+    fn settings(&self) -> Settings<'_> {
+        Settings { arguments: &self.arguments, policy: &self.effective_policy_definition }
     }
 
     fn duration(&self, name: &str) -> Option<Micros> {
-        Micros::try_from(self.limit(name)?).ok()?.checked_mul(MILLISECOND)
+        Micros::try_from(self.settings().limit(name)?).ok()?.checked_mul(MILLISECOND)
     }
 
     fn retention(&self) -> Retention {
-        if self.settings("dead-letter-exchange").next().is_some() {
+        if self.settings().get("dead-letter-exchange").is_some() {
             return Retention::default();
         }
-        let drops = self.settings("overflow").next().is_none_or(|overflow| overflow == "drop-head");
+        let drops = self.settings().get("overflow").is_none_or(|overflow| overflow == "drop-head");
         let each =
             self.message_bytes_ready.zip(self.messages_ready).and_then(|(bytes, count)| bytes.checked_div(count));
         Retention {
             time: self.duration("message-ttl"),
-            bytes: self.limit("max-length-bytes").filter(|_| drops),
-            records: self.limit("max-length").filter(|_| drops),
+            bytes: self.settings().limit("max-length-bytes").filter(|_| drops),
+            records: self.settings().limit("max-length").filter(|_| drops),
             bytes_per_offset: each,
         }
     }

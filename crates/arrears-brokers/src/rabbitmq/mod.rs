@@ -4,3 +4,4 @@ pub mod amqp;
 pub mod client;
 pub mod lag;
 pub(crate) mod ops;
+mod settings;

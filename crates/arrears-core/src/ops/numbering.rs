@@ -96,7 +96,7 @@ impl Numbering {
 }
 
 /// `MILLISECONDS-COUNTER`
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id(pub u64, pub u64);
 
 impl Id {

@@ -3,6 +3,8 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::rabbitmq::settings::Settings;
+
 /// From RabbitMQ 4, a quorum queue has this delivery limit unless it is given another.
 const DEFAULT_DELIVERY_LIMIT: u64 = 20;
 
@@ -24,21 +26,15 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// A setting from its arguments, or else from its policy.
-    pub fn setting(&self, name: &str) -> Option<&Value> {
-        self.arguments.get(format!("x-{name}")).or(self.effective_policy_definition.get(name))
-    }
-
-    /// A limit, of which the lower counts where both give one.
-    pub fn limit(&self, name: &str) -> Option<u64> {
-        let given = [self.arguments.get(format!("x-{name}")), self.effective_policy_definition.get(name)];
-        given.into_iter().flatten().filter_map(Value::as_u64).min()
+    pub(super) fn settings(&self) -> Settings<'_> {
+        Settings { arguments: &self.arguments, policy: &self.effective_policy_definition }
     }
 
     /// How often a record may be returned to it, on a broker of this major version.
     pub fn delivery_limit(&self, version: u32) -> Option<u64> {
-        let default = (version >= 4 && self.setting("delivery-limit").is_none()).then_some(DEFAULT_DELIVERY_LIMIT);
-        self.limit("delivery-limit").or(default).filter(|_| self.kind == "quorum")
+        let default =
+            (version >= 4 && self.settings().get("delivery-limit").is_none()).then_some(DEFAULT_DELIVERY_LIMIT);
+        self.settings().limit("delivery-limit").or(default).filter(|_| self.kind == "quorum")
     }
 }
 

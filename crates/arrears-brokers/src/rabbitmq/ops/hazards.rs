@@ -37,8 +37,8 @@ pub async fn find(client: &Client, readers: &[(String, String)]) -> Result<Vec<H
     // An exclusive queue is meant to go with its client, and a stream keeps records that were read.
     for queue in queues.iter().filter(|queue| !queue.exclusive && queue.kind != "stream") {
         let Some(group) = groups.get(&queue.name) else { continue };
-        let [exchange, key] =
-            ["dead-letter-exchange", "dead-letter-routing-key"].map(|name| queue.setting(name).and_then(Value::as_str));
+        let [exchange, key] = ["dead-letter-exchange", "dead-letter-routing-key"]
+            .map(|name| queue.settings().get(name).and_then(Value::as_str));
         let has_target =
             exchange.is_some_and(|exchange| routes.contains(&(exchange, key.filter(|_| exchange.is_empty()))));
         let hazard =
@@ -56,21 +56,22 @@ pub async fn find(client: &Client, readers: &[(String, String)]) -> Result<Vec<H
 fn drops(queue: &Queue, version: u32) -> Vec<(Peril, String, &'static str)> {
     let mut perils = Vec::new();
     if let Some(limit) = queue.delivery_limit(version) {
-        let default = if queue.setting("delivery-limit").is_none() { " by default" } else { "" };
+        let default = if queue.settings().get("delivery-limit").is_none() { " by default" } else { "" };
         perils.push((
             Peril::DeliveryLimit(limit.saturating_add(1)),
             format!("delivery-limit {limit}{default}"),
             DEAD_LETTER,
         ));
     }
-    let drops_head = queue.setting("overflow").is_none_or(|overflow| overflow == "drop-head");
-    let length = ["max-length", "max-length-bytes"].into_iter().find_map(|name| Some((name, queue.limit(name)?)));
+    let drops_head = queue.settings().get("overflow").is_none_or(|overflow| overflow == "drop-head");
+    let length =
+        ["max-length", "max-length-bytes"].into_iter().find_map(|name| Some((name, queue.settings().limit(name)?)));
     if let Some((name, limit)) = length.filter(|_| drops_head) {
         let fix =
             "Set overflow to reject-publish, so that producers are refused instead, or give it a dead-letter-exchange.";
         perils.push((Peril::DropHead, format!("{name} {limit}, overflow drop-head"), fix));
     }
-    if let Some(milliseconds) = queue.limit("message-ttl") {
+    if let Some(milliseconds) = queue.settings().limit("message-ttl") {
         perils.push((Peril::RecordExpiry(micros(milliseconds)), "message-ttl".to_owned(), DEAD_LETTER));
     }
     perils
@@ -78,7 +79,7 @@ fn drops(queue: &Queue, version: u32) -> Vec<(Peril, String, &'static str)> {
 
 /// What takes the whole queue, and dead-letters nothing.
 fn deletions(queue: &Queue) -> Vec<(Peril, String, &'static str)> {
-    let expires = queue.limit("expires").map(|milliseconds| {
+    let expires = queue.settings().limit("expires").map(|milliseconds| {
         let setting = format!("expires, after {} without a consumer", duration(micros(milliseconds)));
         (Peril::QueueExpiry, setting, "Remove x-expires, or the expires key of its policy.")
     });

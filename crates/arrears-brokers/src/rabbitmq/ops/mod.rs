@@ -53,7 +53,8 @@ impl RabbitMq {
     async fn counted(&self, name: &str) -> Result<(Queue, u64, u64)> {
         let queue = self.queue(name).await?;
         // Asking over AMQP is exact, but counts as a use of the queue, which would put its expiry off.
-        if let (Some(_), Some(ready), Some(consumers)) = (queue.limit("expires"), queue.messages_ready, queue.consumers)
+        if let (Some(_), Some(ready), Some(consumers)) =
+            (queue.settings().limit("expires"), queue.messages_ready, queue.consumers)
         {
             return Ok((queue, ready, consumers));
         }
@@ -67,7 +68,7 @@ impl RabbitMq {
         let ((queue, _, consumers), mut notes) = (self.counted(name).await?, Vec::new());
         let version = self.client.get::<Overview>("overview").await?.unwrap_or_default().major_version();
         ensure!(
-            consumers == 0 || queue.setting("single-active-consumer").is_none_or(|is_single| is_single == false),
+            consumers == 0 || queue.settings().get("single-active-consumer").is_none_or(|is_single| is_single == false),
             "refused: the queue has a single active consumer, so nobody else is handed its records. Stop its consumers first"
         );
         ensure!(
@@ -104,7 +105,8 @@ impl Operator for RabbitMq {
     fn topics(&mut self, names: &[&str]) -> Result<BTreeMap<String, TopicFacts>> {
         parcel::each_topic(names, |name| {
             let (queue, ready, _) = self.runtime.block_on(self.counted(name))?;
-            let (end, room) = (ready.try_into()?, queue.limit("max-length").map(|limit| limit.saturating_sub(ready)));
+            let (end, room) =
+                (ready.try_into()?, queue.settings().limit("max-length").map(|limit| limit.saturating_sub(ready)));
             let (log, settings) =
                 (Log { start: 0, stable: end, end, dense: true }, Settings { room, ..Settings::default() });
             Ok(TopicFacts {
@@ -129,7 +131,7 @@ impl Operator for RabbitMq {
         let each =
             queue.message_bytes_ready.zip(queue.messages_ready).and_then(|(bytes, count)| bytes.checked_div(count));
         let bytes = records.saturating_mul(each.unwrap_or(0) + OVERHEAD_BYTES);
-        let is_bound = queue.consumers > Some(0) || queue.limit("expires").is_some();
+        let is_bound = queue.consumers > Some(0) || queue.settings().limit("expires").is_some();
         Ok(Some(Cost { records, is_bound, is_sampled: true, bytes, stamps: None }))
     }
 

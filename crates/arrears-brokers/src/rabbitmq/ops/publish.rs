@@ -42,7 +42,7 @@ impl<'a> Producer<'a> {
             unknown => {
                 let (queue, (ready, _)) = (self.broker.queue(name).await?, self.link.count(name).await?);
                 let used = queue.message_bytes_ready.filter(|_| ready > 0).unwrap_or(0);
-                unknown.insert(queue.limit("max-length-bytes").map(|limit| limit.saturating_sub(used)))
+                unknown.insert(queue.settings().limit("max-length-bytes").map(|limit| limit.saturating_sub(used)))
             }
         };
         let (key, options) =

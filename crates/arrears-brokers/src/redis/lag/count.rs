@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use arrears_core::lag::{Basis, Figure, Unknown};
+use arrears_core::ops::Id;
 use foldhash::HashMap;
 use redis::Value;
 
 use super::Link;
-use super::info::{Group, Id, Stream};
+use super::info::{Group, Stream, entry_id};
 use crate::Limits;
 use crate::poll::afford;
 use crate::redis::client::answer;
@@ -187,9 +188,9 @@ impl<'a> Walk<'a> {
             other => return answer::<()>(other).err().into_iter().for_each(|unknown| self.cut(unknown)),
         };
         if self.pages.is_empty() {
-            self.first = Ok(entries.first().and_then(Id::of_entry));
+            self.first = Ok(entries.first().and_then(entry_id));
         }
-        let last = entries.last().and_then(Id::of_entry).filter(|last| *last <= self.to);
+        let last = entries.last().and_then(entry_id).filter(|last| *last <= self.to);
         self.counted += last.map_or(0, |_| entries.len() as u64);
         self.pages.extend(last.map(|last| (last, self.counted)));
         if last.is_none() && self.first == Ok(None) && self.beyond > 0 && self.to != self.group.position {

@@ -1,42 +1,20 @@
 //! What Redis says of a stream and its groups.
 
-use std::fmt;
-
 use arrears_core::lag::{Cause, Unknown};
+use arrears_core::ops::Id;
 use arrears_core::time::{MILLISECOND, Micros};
 use redis::{FromRedisValue, Value};
 
 use crate::redis::client::answer;
 
-/// An entry's id. Unless its producer chose it, the first part is the server's time in milliseconds.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Id(u64, u64);
-
-impl Id {
-    pub(super) fn of(value: &Value) -> Option<Self> {
-        let Value::BulkString(text) = value else { return None };
-        let (time, count) = str::from_utf8(text).ok()?.split_once('-')?;
-        Some(Self(time.parse().ok()?, count.parse().ok()?))
-    }
-
-    /// The id of an entry as XRANGE gives it.
-    pub(super) fn of_entry(entry: &Value) -> Option<Self> {
-        Self::of(entry.as_sequence()?.first()?)
-    }
-
-    pub(super) fn time(self) -> Micros {
-        Micros::try_from(self.0).unwrap_or(Micros::MAX).saturating_mul(MILLISECOND)
-    }
-
-    pub(super) fn number(self) -> u128 {
-        u128::from(self.0) << 64 | u128::from(self.1)
-    }
+fn id(value: &Value) -> Option<Id> {
+    let Value::BulkString(text) = value else { return None };
+    Id::read(str::from_utf8(text).ok()?)
 }
 
-impl fmt::Display for Id {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}-{}", self.0, self.1)
-    }
+/// The id of an entry as XRANGE gives it.
+pub(super) fn entry_id(entry: &Value) -> Option<Id> {
+    id(entry.as_sequence()?.first()?)
 }
 
 pub(super) struct Stream {
@@ -99,7 +77,7 @@ impl<'a> Fields<'a> {
     }
 
     fn id(&self, name: &str) -> Option<Id> {
-        Id::of(self.get(name)?)
+        id(self.get(name)?)
     }
 
     fn list(&self, name: &str) -> &'a [Value] {
@@ -122,7 +100,7 @@ impl Stream {
                 now,
                 length: fields.count("length")?,
                 added: fields.count("entries-added")?,
-                first: first.and_then(|entry| Some((Id::of_entry(entry)?, super::size(entry)))),
+                first: first.and_then(|entry| Some((entry_id(entry)?, super::size(entry)))),
                 last: fields.id("last-generated-id")?,
                 last_deleted: fields.id("max-deleted-entry-id")?,
                 expires_in: ttl_ms.filter(|ttl| *ttl >= 0).map(|ttl| ttl.saturating_mul(MILLISECOND)),
@@ -172,7 +150,7 @@ impl Held {
     pub(super) fn list(pending: Value) -> Result<Vec<Self>, Unknown> {
         let rows: Vec<(Value, Value, Micros, u64)> = answer(pending)?;
         let held = rows.into_iter().filter_map(|(id, _, idle_ms, deliveries)| {
-            Some(Self { id: Id::of(&id)?, idle: idle_ms.saturating_mul(MILLISECOND), deliveries })
+            Some(Self { id: self::id(&id)?, idle: idle_ms.saturating_mul(MILLISECOND), deliveries })
         });
         Ok(held.collect())
     }

@@ -4,10 +4,11 @@ use arrears_core::lag::{
     Abandoned, Arrival, Basis, Cause, Counters, Cursor, Dialect, Figure, Member, Readership, Records, Redelivery,
     Tally, Unknown, is_credible,
 };
+use arrears_core::ops::Id;
 use arrears_core::time::{MINUTE, Micros, SECOND};
 
 use super::count::Backlog;
-use super::info::{Group, Held, Id, Stream};
+use super::info::{Group, Held, Stream};
 use crate::poll::Place;
 
 const DIALECT: Dialect = Dialect {
@@ -38,7 +39,7 @@ pub(super) fn place(stream: &Stream, group: &Group, held: &Result<Vec<Held>, Unk
         overrun: overrun(stream, group),
         abandoned: Abandoned { least: abandoned, most: abandoned, ..Abandoned::default() },
         // An id between the last entry and the present is harmless, since new ones come after it.
-        is_past_end: group.position > stream.last && !is_credible(group.position.time(), stream.now),
+        is_past_end: group.position > stream.last && arrival(group.position, stream.now).is_none(),
         counters: counters(stream, group),
         readers: readers(group, stream.now),
         expires_within: stream.expires_in,
@@ -53,10 +54,16 @@ pub(super) fn place(stream: &Stream, group: &Group, held: &Result<Vec<Held>, Unk
     }
 }
 
+fn arrival(id: Id, now: Micros) -> Option<Micros> {
+    id.time().filter(|&time| is_credible(time, now))
+}
+
 fn age(first: &Result<Option<Id>, Unknown>, now: Micros) -> Figure<Micros> {
     match first {
-        Ok(Some(id)) if is_credible(id.time(), now) => Arrival::Received(id.time()).age(now),
-        Ok(Some(_)) => Figure::Unknown(Unknown::new(Cause::Unstamped, "its producer chose an id that is not a time")),
+        Ok(Some(id)) => match arrival(*id, now) {
+            Some(time) => Arrival::Received(time).age(now),
+            None => Figure::Unknown(Unknown::new(Cause::Unstamped, "its producer chose an id that is not a time")),
+        },
         Ok(None) => Figure::Known(0, Basis::Exact),
         Err(unknown) => Figure::Unknown(unknown.clone()),
     }
@@ -81,7 +88,7 @@ fn counters(stream: &Stream, group: &Group) -> Counters {
         deliveries: group.read.or((group.position == Id::default()).then_some(0)),
         counts_passed_over: group.is_past_7_0,
         removed: Some(stream.removed()),
-        frontier: Some(group.position.number()),
+        frontier: Some(u128::from(group.position.0) << 64 | u128::from(group.position.1)),
         // A reader may delete its own name when it ends, but only a move leaves the count of reads unset as well.
         delivered_at: seen_at.or(group.read.is_none().then_some(0)).filter(|at| stream.now - at > SECOND),
         ..Counters::default()

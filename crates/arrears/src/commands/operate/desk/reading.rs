@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, anyhow, ensure};
 use arrears_core::message::Messages;
 use arrears_core::ops::{self, Cost, Place, Scene, Step, Tally};
+use arrears_core::time::DAY;
 use arrears_core::time::Micros;
 use arrears_core::words::{counted, duration};
 use arrears_view::ops::Glimpse;
@@ -131,7 +132,11 @@ impl Desk<'_> {
             }
             let seen: Cost = sums.iter().map(|sum| sum.seen).sum();
             for (step, sum) in steps.iter_mut().zip(sums) {
-                let is_dense = scene.log(&step.place)?.dense && !scene.group.is_filtered;
+                // After a day, by default, Kafka no longer knows that a partition was written in transactions.
+                let is_forgotten = |(oldest, _)| self.numbering.is_partitioned() && scene.group.at - DAY > oldest;
+                let is_dense = scene.log(&step.place)?.dense
+                    && !scene.group.is_filtered
+                    && !sum.seen.stamps.is_some_and(is_forgotten);
                 step.cost = sum.cost(step.offsets(), is_dense, seen.bytes / seen.records.max(1));
                 step.cost.is_bound |= scene.group.may_be_ahead && step.skips() && step.offsets() > 1;
             }

@@ -42,6 +42,12 @@ fn a_long_stretch_is_priced_from_a_sample() {
     let plan = Case::on(kafka(), topic).run("move HERE --topic TOPIC --to latest --json").json();
     assert_has(&plan["skipped"], json!({"records": 79_990, "sampled": true, "bytes": 79_990 * 29}));
     assert!((plan["skipped"]["span_ms"].as_i64().unwrap() - 55 * MINUTE_MS).abs() < MINUTE_MS);
+    assert_eq!(plan["skipped"]["records_basis"], "exact");
+
+    let old = kafka().topic();
+    old.produce(&[batch(40_000, 25 * 60), batch(40_000, 5)]);
+    let plan = Case::on(kafka(), old).run("move HERE --topic TOPIC --to latest --json").json();
+    assert_has(&plan["skipped"], json!({"records": 79_990, "records_basis": "at_most"}));
 }
 
 #[test]
