@@ -37,6 +37,7 @@ struct Webhook {
 pub struct Webhooks {
     store: Arc<Store>,
     all: Vec<(Arc<Webhook>, SyncSender<String>)>,
+    stdout: Option<SyncSender<String>>,
 }
 
 impl Webhooks {
@@ -55,7 +56,14 @@ impl Webhooks {
             all.push((webhook.clone(), queue));
             jobs.push(Box::new(move || webhook.run(&bodies)));
         }
-        Ok((Self { store: store.clone(), all }, jobs))
+        Ok((Self { store: store.clone(), all, stdout: None }, jobs))
+    }
+
+    /// Also prints each notice. That is a job of its own, so that a reader that stalls holds up no poll.
+    pub fn also_print(&mut self) -> Job {
+        let (queue, bodies) = mpsc::sync_channel::<String>(MOST_WAITING);
+        self.stdout = Some(queue);
+        Box::new(move || bodies.iter().try_for_each(|body| crate::output::text(&(body + "\n"))))
     }
 
     /// Logs, stores and queues a notice. It never waits for a webhook.
@@ -64,6 +72,9 @@ impl Webhooks {
         let body = notice.body();
         self.store.turn(cluster, turn, &body, self.all.iter().map(|(webhook, _)| webhook.key.as_ref()));
         self.all.iter().for_each(|(webhook, queue)| webhook.enqueue(queue, body.clone()));
+        if self.stdout.as_ref().is_some_and(|queue| queue.try_send(body).is_err()) {
+            log("a notice was not printed, since nothing reads stdout");
+        }
     }
 
     pub fn add_samples(&self, samples: &mut Samples) {

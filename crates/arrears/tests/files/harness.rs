@@ -68,7 +68,7 @@ impl Folder {
         self.run(shell, arguments, b"")
     }
 
-    fn run(&self, mut command: Command, arguments: &str, stdin: &[u8]) -> Output {
+    pub fn run(&self, mut command: Command, arguments: &str, stdin: &[u8]) -> Output {
         command.args(arguments.split_whitespace().map(|word| word.replace('~', " "))).current_dir(self.0.path());
         for (variable, _) in std::env::vars().filter(|(variable, _)| variable.starts_with("AWS_")) {
             command.env_remove(variable);

@@ -103,3 +103,17 @@ fn an_export_sorted_by_event_time_is_called_out() {
     assert!(finding(&folder.json(&format!("disorder f {FIELDS}")), "already_sorted").is_none());
     folder.refuses("disorder f --event-time at --order at", &["erases"]);
 }
+
+#[test]
+fn a_reader_that_is_hours_behind_gets_the_figures_of_one_that_is_caught_up() {
+    let folder = Folder::with("f", csv(&events(500)));
+    let [caught_up, behind] = ["2026-03-25 12:08:20Z", "2026-03-25 20:08:20Z"].map(|now| {
+        let mut clock = std::process::Command::new("faketime");
+        clock.args([now, env!("CARGO_BIN_EXE_arrears")]);
+        // An age shows that the clock was really moved.
+        let since = if now.contains(" 12:") { "--since 1h" } else { "--since 9h" };
+        crate::harness::succeeded(folder.run(clock, &format!("disorder f {FIELDS} {since} --json"), b""))
+    });
+    assert_disorder(&serde_json::from_str(&behind).unwrap(), &events(500), "behind");
+    assert_eq!(behind, caught_up);
+}

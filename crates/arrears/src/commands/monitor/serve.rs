@@ -70,6 +70,10 @@ pub struct Args {
     #[arg(long, value_name = "URL", env = "ARREARS_WEBHOOK", hide_env_values = true)]
     webhook: Option<String>,
 
+    /// Also print each incident as a line of JSON, as a webhook gets it
+    #[arg(long)]
+    json: bool,
+
     #[command(flatten)]
     listen: ListenFlags,
 
@@ -106,7 +110,8 @@ impl Args {
 
         let state = self.state.locate()?;
         let store = Arc::new(Store::open(&state)?);
-        let (webhooks, jobs) = Webhooks::new(&urls, &store)?;
+        let (mut webhooks, mut jobs) = Webhooks::new(&urls, &store)?;
+        jobs.extend(self.json.then(|| webhooks.also_print()));
         let patience = Patience { open_after: settings.open_after.0, close_after: settings.close_after.0 };
         let interval = self.interval.unwrap_or(settings.interval.0);
         let shared = Arc::new(Shared { policy: config.policy, store, webhooks, patience, interval });

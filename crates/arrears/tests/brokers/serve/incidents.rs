@@ -105,3 +105,15 @@ fn an_outage_is_blindness_and_closes_nothing() {
     start(&both, "10s").await_sample("arrears_webhook_deliveries_total", "", 1.0);
     assert_eq!(told(&hook), ["group open", "blindness open", "blindness closed"]);
 }
+
+#[test]
+fn json_prints_what_a_webhook_gets() {
+    let (topic, hook, home) = (kafka().topic(), Server::taking(), Home::new(PROMPT));
+    topic.produce(&[batch(10, 60)]);
+    let flags = ["--json", "--listen", "0", "--group", &topic.group_at(4), "--webhook", &hook.url];
+    let (mut command, printed) = (home.arrears(&["serve", &kafka().url()]), home.path("printed"));
+    let _monitor =
+        home.start(command.args(flags).stdout(std::fs::File::create(&printed).unwrap()), "listening on http://");
+    let line = eventually(|| Some(std::fs::read_to_string(&printed).unwrap().split_once('\n')?.0.to_owned()));
+    assert_eq!(serde_json::from_str::<Value>(&line).unwrap(), eventually(|| notices(&hook).into_iter().next()));
+}

@@ -4,12 +4,9 @@ pub mod consumers;
 pub mod disk;
 pub mod http;
 pub mod kafka;
-#[allow(dead_code)]
 pub mod nats;
 pub mod proxy;
-#[allow(dead_code)]
 pub mod rabbitmq;
-#[allow(dead_code)]
 pub mod redis;
 
 use std::net::TcpStream;

@@ -112,7 +112,7 @@ impl Queue {
             let (name, options) = (self.name.as_str().into(), BasicConsumeOptions::default());
             link.channel.basic_consume(name, "".into(), options, Default::default()).await.unwrap()
         });
-        Member { consumer, link }
+        Member { consumer, _link: link }
     }
 
     /// Takes every ready record off the queue, one by one.
@@ -125,7 +125,7 @@ impl Queue {
 
 /// A consumer, which holds what it is handed until that is acknowledged or it is dropped.
 pub struct Member {
-    pub link: Link,
+    _link: Link,
     consumer: Consumer,
 }
 
