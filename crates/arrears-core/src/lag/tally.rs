@@ -26,6 +26,8 @@ pub struct Tally {
     pub abandoned: Abandoned,
     /// Whether the group is set to resume beyond the newest record, so that new ones pass it by.
     pub is_past_end: bool,
+    /// Whether deletion has caught up with a live reader, and no count shows how many records it misses.
+    pub is_overtaken: bool,
     /// Running totals.
     pub counters: Counters,
     /// Who reads.
@@ -52,6 +54,7 @@ impl Tally {
             overrun: Figure::Known(0, Basis::Exact),
             abandoned: Abandoned::default(),
             is_past_end: false,
+            is_overtaken: false,
             counters: Counters::default(),
             readers: Readership::default(),
             window: None,

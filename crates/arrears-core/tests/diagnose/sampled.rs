@@ -74,3 +74,47 @@ fn a_record_that_was_counted_before_it_showed_in_the_depth_still_ages() {
         assert!((second - 4..=second).contains(&age), "{age} s old after {second} s");
     }
 }
+
+/// The last diagnosis of two minutes of polls, each with these records waiting and one in flight.
+fn after(poll: impl Fn(u64) -> (u64, Counters, u64)) -> (Verdict, Option<Rates>, u64) {
+    let (mut history, mut last) = (History::default(), None);
+    for second in (0..=120).step_by(2) {
+        let (waiting, counters, overrun) = poll(second);
+        let mut snapshot = snapshot([0; 3], BEGAN_AT + second as Micros * SECOND);
+        let records = |count| Records::counted(count, || Figure::Unknown(Unknown::new(Cause::Unstamped, "")));
+        let overrun = Figure::Known(overrun, Basis::Exact);
+        let tally = Tally { in_flight: Some(records(1)), counters, overrun, ..Tally::new(&DIALECT, records(waiting)) };
+        snapshot.groups[0].cursors = Ok(vec![Cursor::tallied("queue".into(), None, tally)]);
+        history.record(&snapshot);
+        let group = &Diagnosis::new(&history, &snapshot, Policy::NONE).groups[0];
+        last = Some((group.verdict(), group.rates, group.history.work().deleted));
+    }
+    last.unwrap()
+}
+
+fn counted(arrived: u64, deliveries: u64) -> Counters {
+    Counters { arrived: Some(arrived), deliveries: Some(deliveries), ..Counters::default() }
+}
+
+#[test]
+fn a_loop_among_healthy_traffic_is_poison_and_occasional_retries_are_not() {
+    for (retries, is_poison) in [(9, true), (1, false)] {
+        let (verdict, ..) = after(|second| {
+            let [arrived, acknowledged, redeliveries] = [5 * second + 1, 5 * second, retries * second].map(Some);
+            (0, Counters { arrived, acknowledged, redeliveries, skew: 10 * SECOND, ..Counters::default() }, 0)
+        });
+        assert_eq!(verdict == Verdict::Poison, is_poison, "{verdict:?}");
+    }
+}
+
+#[test]
+fn a_purge_does_not_make_a_slow_reader_look_bursty() {
+    let (verdict, rates, deleted) = after(|second| (3 * (second % 62), counted(5 * second + 1, 2 * second + 1), 0));
+    assert_eq!((verdict, rates.unwrap().drain.round(), deleted), (Verdict::Slow, 2.0, 186));
+}
+
+#[test]
+fn a_running_total_of_losses_that_comes_and_goes_is_counted_once() {
+    let shown = |second| if second % 4 == 0 { 3 * second } else { 0 };
+    assert_eq!(after(|second| (30, counted(5 * second + 31, 2 * second + 1), shown(second))).2, 360);
+}

@@ -1,12 +1,15 @@
 //! What the server announces between polls. Nothing else names a record that is refused or given up on.
 
+use arrears_core::time::{Micros, SECOND};
 use async_nats::Subscriber;
 use foldhash::HashMap;
 use futures_util::{FutureExt, StreamExt};
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::info::{Consumer, Stream};
 use crate::nats::client::Session;
+use crate::poll::now;
 
 const SUBJECTS: &str = "$JS.EVENT.ADVISORY.CONSUMER";
 
@@ -17,6 +20,9 @@ const MOST_REFUSALS: u64 = 100;
 /// How many consumers' refusals are followed at once.
 const MOST_FOLLOWED: usize = 100;
 
+/// How long a reader has to come back for more, after the record in its hands was deleted.
+const IN_HAND: Micros = 5 * SECOND;
+
 /// A stream's name and a consumer's.
 type Key = (String, String);
 
@@ -26,6 +32,7 @@ struct Advisory {
     consumer: String,
     stream_seq: u64,
     deliveries: u64,
+    timestamp: Timestamp,
 }
 
 /// What has been announced of one consumer.
@@ -36,6 +43,8 @@ pub(super) struct News {
     pub(super) last_given_up: Option<u64>,
     /// The deliveries and the sequence number of the record that was refused most often, and may still be in flight.
     pub(super) refused: Option<(u64, u64)>,
+    /// When it was last heard that a record was deleted while a live reader worked on it.
+    pub(super) deleted_in_hand: Option<Micros>,
 }
 
 /// Without leave to subscribe, these stay empty.
@@ -45,6 +54,8 @@ pub(super) struct Advisories {
     terminated: Option<Subscriber>,
     /// Terminated records that were still in their streams at the last poll, which had read those first.
     doubtful: Vec<Advisory>,
+    /// Records that were deleted in flight, and since when their readers have been awaited.
+    in_hand: Vec<(Advisory, Micros)>,
     refusals: HashMap<Key, Option<Subscriber>>,
     news: HashMap<Key, News>,
 }
@@ -77,6 +88,7 @@ impl Advisories {
         let is_deleted = |one: &Advisory| starts.get(&one.stream).is_some_and(|start| one.stream_seq < *start);
         let (mut deleted, doubtful): (Vec<_>, _) = drain(&mut self.terminated).into_iter().partition(is_deleted);
         deleted.extend(std::mem::replace(&mut self.doubtful, doubtful).into_iter().filter(is_deleted));
+        let deleted = self.unhandled(deleted, consumers);
         for Advisory { stream, consumer, stream_seq, .. } in drain(&mut self.given_up).into_iter().chain(deleted) {
             // Some servers announce a record again whenever they come across it.
             if let Some(news) =
@@ -88,6 +100,27 @@ impl Advisories {
         }
         renew(&mut self.given_up, session, format!("{SUBJECTS}.MAX_DELIVERIES.>"), MOST_GIVEN_UP).await;
         renew(&mut self.terminated, session, format!("{SUBJECTS}.MSG_TERMINATED.>"), MOST_GIVEN_UP).await;
+    }
+
+    /// Which of the records that were deleted in flight are lost. A reader still has its copy, and the server ignores
+    /// its acknowledgement, so one that pulls again is taken to have handled a first delivery.
+    fn unhandled(&mut self, deleted: Vec<Advisory>, consumers: &[(&Stream, Consumer)]) -> Vec<Advisory> {
+        let pulling = consumers.iter().filter(|(_, consumer)| consumer.config.deliver_subject.is_empty());
+        let by_name: HashMap<_, _> =
+            pulling.map(|(stream, consumer)| ((&*stream.config.name, &*consumer.name), consumer)).collect();
+        let (now, mut lost) = (now(), Vec::new());
+        for (one, since) in
+            std::mem::take(&mut self.in_hand).into_iter().chain(deleted.into_iter().map(|one| (one, now)))
+        {
+            match by_name.get(&(&*one.stream, &*one.consumer)).filter(|_| one.deliveries <= 1) {
+                Some(consumer) if consumer.delivered.active_at() > Some(one.timestamp.as_microsecond()) => {
+                    self.news.entry((one.stream, one.consumer)).or_default().deleted_in_hand = Some(now);
+                }
+                Some(_) if now - since < IN_HAND => self.in_hand.push((one, since)),
+                _ => lost.push(one),
+            }
+        }
+        lost
     }
 
     pub(super) fn of(&self, stream: &Stream, consumer: &Consumer) -> News {

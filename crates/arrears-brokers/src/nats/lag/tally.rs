@@ -6,7 +6,7 @@ use arrears_core::lag::{
     Abandoned, Arrival, Basis, Cause, Counters, Cursor, Dialect, Figure, Readership, Records, Redelivery, Retention,
     Tally, Unknown, Window,
 };
-use arrears_core::time::{Micros, SECOND};
+use arrears_core::time::{MINUTE, Micros, SECOND};
 use jiff::Timestamp;
 
 use super::advisories::News;
@@ -25,6 +25,7 @@ const DIALECT: Dialect = Dialect {
 const SETTLED: Micros = 2 * SECOND;
 
 pub(super) fn cursor(stream: &Stream, consumer: &Consumer, stamps: &Stamps, news: News, now: Micros) -> Cursor {
+    let is_overtaken = may_miss_unseen(stream, consumer) && news.deleted_in_hand.is_some_and(|at| now - at < MINUTE);
     let now = consumer.ts.map_or(now, Timestamp::as_microsecond);
     let first = |from: Option<u64>| from.map_or(Ok(None), |from| stamps.first(stream, consumer, from));
     let waiting = first(consumer.waiting_from());
@@ -50,6 +51,7 @@ pub(super) fn cursor(stream: &Stream, consumer: &Consumer, stamps: &Stamps, news
             announced: news.given_up,
             latest: news.last_given_up.map(name),
         },
+        is_overtaken,
         counters: counters(stream, consumer, now),
         readers: readers(consumer, now),
         window: limit(config.max_ack_pending).map(|records| Window {
@@ -77,6 +79,12 @@ fn age(found: &Result<Option<Stamp>, Unknown>, basis: Basis, now: Micros) -> Fig
 /// The sequence numbers between the consumer's place and the start of the stream.
 fn gap(stream: &Stream, consumer: &Consumer) -> u64 {
     stream.state.first_seq.saturating_sub(1).saturating_sub(consumer.delivered.stream_seq)
+}
+
+/// Whether a limit could take its waiting records without any count showing how many.
+fn may_miss_unseen(stream: &Stream, consumer: &Consumer) -> bool {
+    let is_counted = consumer.takes_all_of(stream) && !stream.state.has_gaps();
+    stream.config.retention == "limits" && consumer.num_pending > 0 && !is_counted
 }
 
 fn overrun(stream: &Stream, consumer: &Consumer) -> Figure<u64> {

@@ -31,6 +31,7 @@ pub struct StreamConfig {
     pub num_replicas: u32,
     pub duplicate_window: i64,
     pub sealed: bool,
+    pub no_ack: bool,
     pub deny_delete: bool,
     pub deny_purge: bool,
     pub subject_transform: Option<Value>,

@@ -6,6 +6,7 @@ use arrears_core::ops::{Place, captured_bytes};
 use arrears_core::time::{MINUTE, Micros};
 use arrears_core::words::printable;
 use async_nats::{HeaderMap, HeaderName, HeaderValue};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use serde::Deserialize;
 use tokio::runtime::Runtime;
@@ -23,7 +24,8 @@ const OVERHEAD_BYTES: u64 = 18;
 
 pub const NOTE: &str = "Each record keeps its subject, headers and body, and gets a new sequence and time. Plain \
     subscribers of those subjects receive them too. A header that the server would act on gets Original- before its \
-    name: Nats-Expected-…, Nats-Rollup, and a Nats-Msg-Id that the stream would drop as a duplicate.";
+    name: Nats-Expected-…, Nats-Rollup, and a Nats-Msg-Id that the stream would drop as a duplicate. One that is not \
+    plain text goes whole into Original-Base64.";
 
 pub struct Producer<'a> {
     pub runtime: &'a Runtime,
@@ -95,14 +97,25 @@ async fn store(session: &Session, stream: &str, letters: &[Letter]) -> Result<Ve
 fn letter(stream: &Stream, message: &Message<'_>, captured: &[Header<'_>], keeps_id: bool) -> Result<Letter> {
     let mut headers = HeaderMap::new();
     for (name, value) in captured {
-        let text = |bytes| str::from_utf8(bytes).context("a header is not UTF-8");
-        let (name, value) = (text(name)?, text(value.unwrap_or_default())?);
-        let is_order = ORDERS.iter().any(|order| name.starts_with(order)) || (name == ID && !keeps_id);
-        let name = if is_order { format!("Original-{name}") } else { name.to_owned() };
-        headers.append(name.parse::<HeaderName>()?, value.parse::<HeaderValue>()?);
+        let (name, value) = header(name, value.unwrap_or_default(), keeps_id)?;
+        headers.append(name, value);
     }
     let body = Bytes::copy_from_slice(message.payload.unwrap_or_default());
     Ok(Letter { subject: subject(stream, message)?, headers, body })
+}
+
+/// The server stores any bytes as a header, but the library sends only text. The rest must not hold up a restore.
+fn header(name: &[u8], value: &[u8], keeps_id: bool) -> Result<(HeaderName, HeaderValue)> {
+    let as_text = || {
+        let name = str::from_utf8(name).ok()?;
+        let is_order = ORDERS.iter().any(|order| name.starts_with(order)) || (name == ID && !keeps_id);
+        let name = if is_order { format!("Original-{name}") } else { name.to_owned() };
+        Some((name.parse().ok()?, str::from_utf8(value).ok()?.parse().ok()?))
+    };
+    match as_text() {
+        Some(header) => Ok(header),
+        None => Ok(("Original-Base64".parse()?, BASE64_STANDARD.encode([name, b": ", value].concat()).parse()?)),
+    }
 }
 
 /// A record's own subject if the stream takes that, or else the stream's first, with the record's own for a `>`.
@@ -117,4 +130,17 @@ fn subject(stream: &Stream, message: &Message<'_>) -> Result<String> {
         _ => word,
     };
     Ok(subjects.first().context("it has no subjects")?.split('.').map(word).collect::<Vec<_>>().join("."))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_header_that_is_not_plain_text_is_kept_in_base64() {
+        for (name, value, expected) in
+            [("a", &b"\xff"[..], "YTog/w=="), ("a b", b"1", "YSBiOiAx"), ("a", b"1\r2", "YTogMQ0y")]
+        {
+            let (name, value) = super::header(name.as_bytes(), value, true).unwrap();
+            assert_eq!((&*name.to_string(), value.as_str()), ("Original-Base64", expected));
+        }
+    }
 }

@@ -35,6 +35,8 @@ fn destination(stream: &Stream, consumers: &[Consumer]) -> Result<()> {
     let (config, name) = (&stream.config, printable(&stream.config.name));
     let why = if config.sealed || config.subjects.is_empty() {
         "is sealed or only copies other streams, so nothing can be published to it"
+    } else if config.no_ack {
+        "has no_ack, so nothing would show that the records arrived"
     } else if config.subject_transform.is_some() {
         "rewrites subjects, so the records would not come back as they were"
     } else if config.retention == "interest" && consumers.is_empty() {
@@ -47,8 +49,15 @@ fn destination(stream: &Stream, consumers: &[Consumer]) -> Result<()> {
 
 fn purge(stream: &Stream, consumers: &[Consumer]) -> Result<Vec<String>> {
     ensure!(!stream.config.deny_purge && !stream.config.sealed, "refused: the stream is sealed or has deny_purge");
+    let is_one_way = stream.config.max_msgs_per_subject > 0 || destination(stream, consumers).is_err();
     let consumers = counted(consumers.len() as u64, "consumer");
-    Ok(vec![format!("That is the whole stream, read or not, for its {consumers}. Records that they hold go too.")])
+    let mut notes =
+        vec![format!("That is the whole stream, read or not, for its {consumers}. Records that they hold go too.")];
+    notes.extend(
+        is_one_way
+            .then(|| "`restore` can put them only into another stream, because of this one's settings.".to_owned()),
+    );
+    Ok(notes)
 }
 
 /// Only a delivery's own reply can end a record for one consumer, so from outside it can only be deleted for all.

@@ -33,7 +33,8 @@ const TEXTS: [Text; 10] = [
 
 pub const NOTE: &str = "They go straight to the queue with their bodies, headers and properties, so readers see the \
     default exchange and the queue's name as the routing key. An expiration starts again. Two things that the broker \
-    would act on become headers: CC as x-original-CC, and another user's user_id as x-original-user-id.";
+    would act on become headers: CC as x-original-CC, and another user's user_id as x-original-user-id. So does a \
+    text property with a NUL in it, which cannot be sent.";
 
 pub fn record(delivery: Delivery, offset: i64) -> Result<Record> {
     let (properties, mut headers) = (&delivery.properties, Vec::new());
@@ -48,7 +49,12 @@ pub fn record(delivery: Delivery, offset: i64) -> Result<Record> {
     for (name, value) in properties.headers().iter().flatten() {
         headers.push(match value {
             AMQPValue::LongString(text) => (format!("header.{name}").into(), Bytes::copy_from_slice(text.as_bytes())),
-            _ => (format!("typed.{name}").into(), gen_value(value)(Vec::new().into())?.into_inner().0.into()),
+            _ => {
+                let wire = gen_value(value)(Vec::new().into()).context(
+                    "a record cannot be captured, as when a name within a header has a NUL. It stays in the queue",
+                )?;
+                (format!("typed.{name}").into(), wire.into_inner().0.into())
+            }
         });
     }
     // Some producers put milliseconds there, which would be a time thousands of years on.
@@ -65,7 +71,7 @@ pub fn properties(headers: &[Header<'_>], may_sign: impl Fn(&str) -> bool) -> Re
         let mut add = |name: &str, value| -> Result<()> {
             // The broker would send a copy to each queue that it names.
             let name = if name == "CC" { "x-original-CC" } else { name };
-            table.get_or_insert_default().insert(ShortString::try_new(name)?, value);
+            table.get_or_insert_default().insert(ShortString::try_new(name.replace('\0', "%00"))?, value);
             Ok(())
         };
         match name.split_once('.') {
@@ -78,6 +84,10 @@ pub fn properties(headers: &[Header<'_>], may_sign: impl Fn(&str) -> bool) -> Re
                 ("exchange", _) => {}
                 ("headers", _) => _ = table.get_or_insert_default(),
                 ("user_id", user) if !may_sign(user) => add("x-original-user-id", AMQPValue::LongString(value.into()))?,
+                // The broker stores a NUL, but the library will not send one outside a header's value.
+                (_, text) if text.contains('\0') => {
+                    add(&format!("x-original-{}", name.replace('_', "-")), AMQPValue::LongString(value.into()))?
+                }
                 ("delivery_mode", mode) => properties = properties.with_delivery_mode(mode.parse()?),
                 ("priority", priority) => properties = properties.with_priority(priority.parse()?),
                 ("timestamp", seconds) => properties = properties.with_timestamp(seconds.parse()?),
@@ -95,4 +105,18 @@ pub fn properties(headers: &[Header<'_>], may_sign: impl Fn(&str) -> bool) -> Re
         Some(table) => properties.with_headers(table),
         None => properties,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_nul_that_the_library_would_refuse_is_kept_in_a_header() {
+        let captured = [(&b"correlation_id"[..], Some(&b"a\0"[..])), (b"header.b\0", Some(b"c"))];
+        let mut table = FieldTable::default();
+        table.insert("x-original-correlation-id".into(), AMQPValue::LongString("a\0".into()));
+        table.insert("b%00".into(), AMQPValue::LongString("c".into()));
+        assert_eq!(properties(&captured, |_| true).unwrap(), BasicProperties::default().with_headers(table));
+    }
 }

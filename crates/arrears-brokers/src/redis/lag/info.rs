@@ -49,6 +49,7 @@ pub(super) struct Group {
 /// An entry in flight.
 pub(super) struct Held {
     pub(super) id: Id,
+    pub(super) owner: String,
     /// The time since its last delivery.
     pub(super) idle: Micros,
     pub(super) deliveries: u64,
@@ -148,9 +149,10 @@ impl Group {
 impl Held {
     /// Reads the answer to XPENDING.
     pub(super) fn list(pending: Value) -> Result<Vec<Self>, Unknown> {
-        let rows: Vec<(Value, Value, Micros, u64)> = answer(pending)?;
-        let held = rows.into_iter().filter_map(|(id, _, idle_ms, deliveries)| {
-            Some(Self { id: self::id(&id)?, idle: idle_ms.saturating_mul(MILLISECOND), deliveries })
+        let rows: Vec<(Value, Vec<u8>, Micros, u64)> = answer(pending)?;
+        let held = rows.into_iter().filter_map(|(id, owner, idle_ms, deliveries)| {
+            let owner = String::from_utf8_lossy(&owner).into_owned();
+            Some(Self { id: self::id(&id)?, owner, idle: idle_ms.saturating_mul(MILLISECOND), deliveries })
         });
         Ok(held.collect())
     }

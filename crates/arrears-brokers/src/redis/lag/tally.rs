@@ -6,6 +6,7 @@ use arrears_core::lag::{
 };
 use arrears_core::ops::Id;
 use arrears_core::time::{MINUTE, Micros, SECOND};
+use foldhash::HashSet;
 
 use super::count::Backlog;
 use super::info::{Group, Held, Stream};
@@ -26,7 +27,12 @@ const AT_WORK: Micros = MINUTE;
 const IN_HAND: Micros = 5 * SECOND;
 
 pub(super) fn place(stream: &Stream, group: &Group, held: &Result<Vec<Held>, Unknown>, backlog: Backlog) -> Place {
-    let is_bodiless = |entry: &&Held| entry.idle > IN_HAND && stream.first.is_none_or(|(first, _)| entry.id < first);
+    // One that is still reading may acknowledge in batches.
+    let reading: HashSet<_> =
+        group.consumers.iter().filter(|(_, at)| stream.now - at <= IN_HAND).map(|(name, _)| name).collect();
+    let patience = |entry: &Held| if reading.contains(&entry.owner) { AT_WORK } else { IN_HAND };
+    let is_bodiless =
+        |entry: &&Held| stream.first.is_none_or(|(first, _)| entry.id < first) && entry.idle > patience(entry);
     let (bodiless, live): (Vec<_>, Vec<_>) = held.iter().flatten().partition(is_bodiless);
     let oldest = held.as_ref().map(|_| live.first().map(|entry| entry.id)).map_err(Unknown::clone);
     let worst = live.iter().rev().max_by_key(|entry| entry.deliveries).filter(|entry| entry.deliveries > 1);

@@ -39,9 +39,12 @@ impl<'a> GroupDiagnosis<'a> {
             }
             Ground::Overtaken => format!(
                 "{name} is trimmed faster than it is read, so its reader is always at the oldest record. The broker \
-                 counts what it passes over as read: far more may be lost than shows here."
+                 keeps no count of what it misses: far more may be lost than shows here."
             ),
             Ground::Redelivered => self.redelivery(reading, tally),
+            Ground::Circling => {
+                format!("{} Many records that each fail at first would look the same.", self.redelivery(reading, tally))
+            }
             Ground::NoMembers => {
                 format!("{name} has no reader, and records have waited for {}.", duration(finding.parked))
             }

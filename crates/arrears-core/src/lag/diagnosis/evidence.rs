@@ -79,7 +79,11 @@ impl GroupDiagnosis<'_> {
             }
             Ground::InTransaction => format!("{stood}, where a producer's open transaction begins."),
             Ground::Uncounted => format!("The broker does not count enough of {name} to compare drain with arrival."),
-            Ground::Redelivered | Ground::Overtaken | Ground::NoRequests | Ground::Unacknowledged => {
+            Ground::Redelivered
+            | Ground::Circling
+            | Ground::Overtaken
+            | Ground::NoRequests
+            | Ground::Unacknowledged => {
                 format!("{stood}.")
             }
             Ground::NoMembers => format!("The group has no members, and {stood}."),

@@ -70,6 +70,8 @@ impl Case<'_> {
         if !tally.counters.show_progress() {
             return Ground::Uncounted;
         }
+        let is_circling = self.reading.unread.value() <= Some(tally.held().max(1))
+            && retries.is_some_and(|run| run.outnumbers_work(self.now));
         let is_overtaken = |ledger: &Ledger| {
             ledger.is_overtaken
                 || (ledger.is_shedding(self.now) && self.track.moved_at.is_some() && self.track.parked < HANDOVER)
@@ -82,6 +84,7 @@ impl Case<'_> {
             {
                 Ground::Uncounted
             }
+            ground if !ground.verdict().is_fault() && is_circling => Ground::Circling,
             ground if !ground.verdict().is_fault() && self.holds_one_back() => Ground::Unacknowledged,
             ground => ground,
         }

@@ -134,6 +134,9 @@ fn rates(case: &Case<'_>, ground: Ground, trend: Option<Trend>) -> Option<(f64, 
     let (arrival, drain) = plain_rates(track, marks, window)?;
     Some(match ground.verdict() {
         _ if ground == Ground::Unacknowledged => (arrival, drain),
+        Verdict::Steady | Verdict::Bursty if track.ledger.as_ref().is_some_and(|ledger| !ledger.is_whole()) => {
+            (arrival, drain)
+        }
         // Whatever differs is work that is not yet committed.
         Verdict::Steady | Verdict::Bursty => (arrival, arrival),
         Verdict::Stuck | Verdict::Stopped | Verdict::OpenTransaction => (arrival, 0.0),

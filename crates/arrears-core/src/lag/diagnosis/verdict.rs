@@ -101,6 +101,8 @@ pub enum Ground {
     InTransaction,
     /// A record has been delivered many times.
     Redelivered,
+    /// No backlog waits, yet redeliveries keep outnumbering acknowledgements.
+    Circling,
     /// The members have gone.
     NoMembers,
     /// There are members, but none of them reads this topic.
@@ -134,7 +136,7 @@ impl Ground {
             Self::Rising | Self::Overtaken => Verdict::Slow,
             Self::Blind | Self::NoPosition | Self::TooFewCommits | Self::TooSoon | Self::Uncounted => Verdict::Unknown,
             Self::InTransaction => Verdict::OpenTransaction,
-            Self::Redelivered => Verdict::Poison,
+            Self::Redelivered | Self::Circling => Verdict::Poison,
             Self::NoMembers | Self::Abandoned | Self::CommitsCeased | Self::NoSignOfLife | Self::NoRequests => {
                 Verdict::Stopped
             }
@@ -148,6 +150,7 @@ impl Ground {
         matches!(
             self,
             Self::CommitsOneShort
+                | Self::Circling
                 | Self::NoSignOfLife
                 | Self::ParkedOnOldRecord
                 | Self::Unacknowledged

@@ -104,6 +104,7 @@ impl Ledger {
             Some(_) => self.by_acknowledgements(tally, &count, now),
             None => self.by_deliveries(tally, &count, now),
         };
+        self.is_overtaken = tally.is_overtaken || (self.is_overtaken && count.counters.counts_passed_over);
         let is_same_oldest = self.follow_oldest(tally, now);
         let (redeliveries, done) = (redeliveries.unsigned_abs(), self.done.abs_diff(done_before));
         self.retries = Retries::follow(self.retries, tally, is_same_oldest, (redeliveries, done), now);
@@ -255,8 +256,7 @@ impl Ledger {
 
         let left = arrived - growth;
         let handed_out = left.min(most.unwrap_or(left));
-        let unexplained = if last.is_exact && count.is_exact { left - handed_out } else { 0 };
-        let missing = unexplained.max(count.overrun - last.overrun).min(left);
+        let missing = missing(&last, count, left - handed_out).min(left);
         let was_moved = tally.is_past_end || (most == Some(0) && advance > Some(0));
         let removed = change(|all| all.removed).filter(|_| was_moved);
         let lost = removed.map_or(missing, |removed| missing.min(removed.max(0)));
@@ -292,6 +292,21 @@ impl Ledger {
         self.taken -= abandoned;
         self.done += (settled - abandoned).max(0);
         abandoned
+    }
+}
+
+/// How many records left the backlog without being handed out, given how many the deliveries do not explain.
+fn missing(last: &Count, count: &Count, unexplained: i64) -> i64 {
+    let counts_only_firsts =
+        |all: Counters| all.deliveries.is_some() && all.redelivering.is_none() && !all.counts_passed_over;
+    let shown = count.overrun - last.overrun;
+    match last.is_exact && count.is_exact {
+        // Such a broker shows all that a reader has ever missed, but none of it just after a read.
+        true if last.overrun == 0 && counts_only_firsts(last.counters) && counts_only_firsts(count.counters) => {
+            unexplained
+        }
+        true => unexplained.max(shown),
+        false => shown.max(0),
     }
 }
 

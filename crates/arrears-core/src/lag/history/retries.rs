@@ -8,6 +8,9 @@ use crate::time::{Micros, SECOND};
 /// Longer than a broker's statistics stand still between two samples.
 const QUIET: Micros = 15 * SECOND;
 
+/// Longer than the redeliveries that follow one reader's restart go on.
+const LASTING: Micros = 30 * SECOND;
+
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(in crate::lag) struct Retries {
     pub(in crate::lag) began_at: Micros,
@@ -62,12 +65,22 @@ impl Retries {
         QUIET.max(2 * self.longest_gap)
     }
 
+    fn is_turning(&self, now: Micros) -> bool {
+        self.last_at > self.began_at && now - self.last_at <= self.patience()
+    }
+
+    /// Whether there have long been more redeliveries than acknowledgements, by several for each record in flight.
+    pub(in crate::lag) fn outnumbers_work(&self, now: Micros) -> bool {
+        self.is_turning(now)
+            && self.last_at - self.began_at >= LASTING
+            && self.redeliveries > self.done.saturating_add(self.widest.saturating_mul(4))
+    }
+
     /// How often each record in the loop has been delivered, on average, while the loop still turns.
     ///
     /// Without a record to anchor it, every record that was acknowledged may have had its share of the redeliveries.
     pub(in crate::lag) fn deliveries(&self, now: Micros) -> u64 {
         let records = if self.is_anchored { self.widest } else { self.widest.saturating_add(self.done) };
-        let is_turning = self.last_at > self.began_at && now - self.last_at <= self.patience();
-        if is_turning { 1 + self.redeliveries / records } else { 0 }
+        if self.is_turning(now) { 1 + self.redeliveries / records } else { 0 }
     }
 }

@@ -214,6 +214,7 @@ impl Track {
             }
         };
         self.is_whole = !tally.dialect.is_partitioned;
+        let is_cut = jumps.iter().any(|(jump, _)| matches!(jump, Jump::Lost | Jump::Dropped | Jump::Skipped));
         jumps.into_iter().for_each(|(jump, records)| self.report(jump, records.unsigned_abs(), poll));
         let commit = self.seen.filter(|_| ledger.done > self.done).map(|before| {
             poll.work.done = poll.work.done.saturating_add(ledger.done.abs_diff(self.done));
@@ -225,6 +226,10 @@ impl Track {
             Seen { at: now, start: 0, end, age: reading.oldest(), has_position: true, is_waiting: outstanding > 0 };
         self.time_the_wait(commit.is_some(), &seen);
         self.follow_teeth(end - outstanding, &seen, poll.marks);
+        if is_cut {
+            // A backlog that was deleted is no sign that the next will clear.
+            self.teeth.clear();
+        }
         // A reader that has just started is given time. One that is evicted and comes back is not.
         let is_read = tally.held() > 0 || tally.readers.count > Some(0) || ledger.retries.is_some();
         self.hand_to(is_read.then_some(""));

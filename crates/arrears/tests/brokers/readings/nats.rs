@@ -45,6 +45,15 @@ pub fn set(stage: &mut Stage) {
         stage.flow(&line, 5.0, 50.0);
         stage.repeat(20.0, move |due| line.stream.publish("other", vec!["x"; due]));
     }
+    for (name, consumer) in [("overtaken", json!({})), ("overtaken, filtered", json!({"filter_subject": "ours"}))] {
+        let line = stage.add(name, Nats::with(json!({"max_msgs": 30}), consumer), 30);
+        stage.feed(&line, 10.0);
+        let mut held = Vec::new();
+        stage.repeat(2.0, move |due| {
+            settle(&held, "+ACK");
+            held = line.consumer.take(due);
+        });
+    }
     let line = stage.add("work queue", Nats::with(json!({"retention": "workqueue"}), json!({})), 0);
     stage.flow(&line, 20.0, 200.0);
 
@@ -69,6 +78,12 @@ fn records_that_a_limit_took_are_lost_though_the_next_read_erased_the_gap() {
     assert_has(&scene(ON, "trimmed and read", json!({"unread": 0, "lost": 8}))["work"], json!({"done": 2}));
     scene(ON, "expired", json!({"unread": 0, "lost": 5, "needs_attention": true}));
     scene(ON, "superseded", json!({"unread": 2, "lost": 4}));
+}
+
+#[test]
+fn a_record_that_is_deleted_while_a_live_reader_works_on_it_is_not_lost() {
+    assert_within(&scene(ON, "overtaken", json!({"verdict": "slow"}))["drain_per_s"], 1.4..2.6);
+    scene(ON, "overtaken, filtered", json!({"verdict": "slow", "drain_per_s": null}));
 }
 
 #[test]

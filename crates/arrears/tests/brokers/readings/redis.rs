@@ -47,6 +47,16 @@ pub fn set(stage: &mut Stage) {
             line.run::<()>(&format!("XDEL KEY {ids}"));
         }
     });
+    let line = stage.add("acknowledges in batches", Redis::new(), 0);
+    let mut held = Vec::new();
+    stage.repeat(5.0, move |due| {
+        line.publish("x", due);
+        held.extend(line.0.take("worker", due));
+        line.run::<()>("XTRIM KEY MAXLEN 5");
+        if held.len() >= 50 {
+            line.0.ack(&std::mem::take(&mut held));
+        }
+    });
     let line = stage.add("quiet", Redis::new(), 1);
     stage.repeat(5.0, move |due| line.work(due));
     let line = stage.add("forgotten", Redis::new(), 1);
@@ -72,6 +82,11 @@ fn a_slow_reader_of_a_capped_stream_is_losing_records_though_its_lag_is_level() 
     assert_within(&group["work"]["done"], 1.0..900.0);
     assert_within(&group["lost"], 10.0..3_000.0);
     assert_says(group, "helps", "MAXLEN");
+}
+
+#[test]
+fn entries_that_are_trimmed_before_a_live_reader_acknowledges_them_are_not_lost() {
+    scene(ON, "acknowledges in batches", json!({"lost": 0, "needs_attention": false}));
 }
 
 #[test]
