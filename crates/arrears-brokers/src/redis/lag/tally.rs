@@ -79,6 +79,8 @@ fn age(first: &Result<Option<Id>, Unknown>, now: Micros) -> Figure<Micros> {
 fn overrun(stream: &Stream, group: &Group) -> Figure<u64> {
     let is_clear = !stream.starts_after(group) || group.position >= stream.last || stream.removed() == 0;
     match group.read {
+        // XDEL has taken entries ahead of it, perhaps before it was made.
+        _ if is_clear && stream.last_deleted > group.position => Figure::Known(0, Basis::AtLeast),
         _ if is_clear => Figure::Known(0, Basis::Exact),
         Some(read) => Figure::Known(stream.removed().saturating_sub(read), Basis::Exact),
         // Some may have gone before the group was made.
