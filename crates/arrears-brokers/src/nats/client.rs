@@ -315,7 +315,10 @@ fn explain(endpoint: &Endpoint, host: &str, error: &ConnectError) -> Unknown {
         ConnectErrorKind::Tls if cause.contains("does not offer") => {
             (Cause::Denied, format!("{host} does not speak TLS; {WITHOUT_TLS}, and give no TLS settings"))
         }
-        _ => (Cause::Unreachable, format!("cannot connect to {host}: {cause}")),
+        _ => (
+            Cause::Unreachable,
+            format!("cannot connect to {host}: {}", socket::with_certificate_hint(endpoint, cause)),
+        ),
     };
     Unknown::new(cause, words::printable(&reason))
 }

@@ -95,6 +95,15 @@ pub(crate) fn tls_failure(address: &str, error: &(dyn Error + 'static), without_
     Some(Unknown::new(Cause::Denied, words::printable(&reason)))
 }
 
+/// A broker that refuses a client's certificate may drop the connection before its alert can be read.
+#[cfg(any(feature = "nats", feature = "rabbitmq"))]
+pub(crate) fn with_certificate_hint(endpoint: &Endpoint, cause: String) -> String {
+    match endpoint.login.tls.is_some() && !cause.contains("refused") {
+        true => format!("{cause}; it may need {NEEDS_CERTIFICATE}"),
+        false => cause,
+    }
+}
+
 /// An I/O error's `source` skips the error that it wraps.
 fn cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
     match error.downcast_ref::<io::Error>() {

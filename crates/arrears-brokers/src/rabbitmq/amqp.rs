@@ -91,6 +91,7 @@ impl Client {
             },
             _ => error.to_string(),
         };
+        let reason = socket::with_certificate_hint(&self.endpoint, reason);
         let advice = "if its AMQP port is another, add ?amqp=PORT to the URL";
         Unknown::new(Cause::Unreachable, words::printable(&format!("cannot connect to {site}: {reason}; {advice}")))
     }

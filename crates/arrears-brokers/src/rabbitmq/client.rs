@@ -163,7 +163,7 @@ impl Client {
         if let Some(failure) = socket::tls_failure(site, error.as_ref(), WITHOUT_TLS) {
             return failure;
         }
-        let cause = words::printable(&error.root_cause().to_string());
+        let cause = socket::with_certificate_hint(&self.endpoint, words::printable(&error.root_cause().to_string()));
         let reason = match error.downcast_ref::<reqwest::Error>() {
             None => return Unknown::new(Cause::Unreadable, format!("cannot read from {site}: {cause}")),
             Some(error) if error.is_timeout() => return socket::silence(&self.endpoint, site),

@@ -85,3 +85,22 @@ fn a_clock_slightly_ahead_gives_no_negative_age() {
     assert_eq!([0, NOW + SECOND, NOW + MINUTE].map(|stamp| is_credible(stamp, NOW)), [false, true, false]);
     assert_eq!(Arrival::Received(NOW + SECOND).age(NOW), Figure::Known(0, Basis::Exact));
 }
+
+#[test]
+fn records_that_were_deleted_ahead_of_a_reader_are_not_also_its_work() {
+    let mut history = History::default();
+    for (second, (position, start, end)) in (0..).zip([(1, 0, 7), (1, 7, 7), (9, 7, 9)]) {
+        let cursors = vec![cursor(Log { start, stable: end, end, dense: true }, Position::At(position), None)];
+        let nobody = Membership::competing("classic", Some(Vec::new()));
+        let membership = Ok(Membership { state: GroupState::Empty, sharing: None, readers_join: true, ..nobody });
+        let groups = vec![Group { membership, ..group("billing", cursors) }];
+        history.record(&Snapshot {
+            taken_at: NOW + second * SECOND,
+            groups,
+            blind_spots: Vec::new(),
+            position_lifetime: None,
+        });
+    }
+    let work = history.groups().next().unwrap().1.work();
+    assert_eq!((work.deleted, work.done + work.skipped), (6, 2));
+}

@@ -265,6 +265,8 @@ impl Track {
             (self.behind_since, self.teeth) = (None, Vec::new());
             return None;
         }
+        // What was deleted ahead of it has been counted as lost.
+        let from = from.max(before.start).min(to);
         if let Some(interval) = interval.filter(|_| self.behind_since.is_some()) {
             self.best_rate = self.best_rate.max((to - from) as f64 / seconds(interval));
         }

@@ -11,7 +11,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{self, Run, arrears_under, assert_has, key_file, side_by_side};
+use crate::support::{self, Run, arrears_after, assert_has, key_file, side_by_side};
 
 /// A queue or stream to operate on, with a state folder and a config of its own.
 struct Console {
@@ -29,7 +29,7 @@ impl Console {
     ///
     /// The journal keeps no password, so the commands that take their URL from it get that from the environment.
     fn command(&self, wrapper: &[&str], line: &str) -> Command {
-        let mut command = arrears_under(&wrapper.join(" "));
+        let mut command = arrears_after(wrapper);
         command.args(line.replace("HERE", &format!("{} --topic {}", self.url, self.topic)).split(' '));
         command.envs(
             ["RABBITMQ", "NATS", "REDIS"].map(|name| (format!("ARREARS_{name}_PASSWORD"), support::password("admin"))),

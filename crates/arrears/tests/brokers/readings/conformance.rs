@@ -91,6 +91,8 @@ fn records_in_flight_count_although_none_waits(line: &dyn Holding) {
     let _held = line.hold(3);
     pause(2.5);
     await_reading(&url, group, json!({"unread": 0, "max_age_ms": 0, "in_flight": 3}));
+    // On RabbitMQ the stamp may be sampled seconds after the count.
+    eventually(|| reading(&url, group)["in_flight_age_ms"].as_f64());
     let asked = Instant::now();
     published.assert_age(&reading(&url, group)["in_flight_age_ms"], asked, SLACK_MS);
 

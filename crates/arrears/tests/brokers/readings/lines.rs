@@ -79,7 +79,8 @@ impl Line for RabbitMq {
     }
 
     fn state(&self) -> Value {
-        let info = self.queue.info();
+        // Its figures appear one by one.
+        let info = crate::support::eventually(|| Some(self.queue.info()).filter(|info| info["consumers"].is_u64()));
         json!([self.queue.ready(), info["consumers"], info["message_stats"]["deliver_get"].as_u64().unwrap_or(0)])
     }
 }

@@ -69,8 +69,13 @@ pub fn arrears() -> Command {
 
 /// The same after `wrapper`, which is a program and its arguments.
 pub fn arrears_under(wrapper: &str) -> Command {
+    arrears_after(&wrapper.split_whitespace().collect::<Vec<_>>())
+}
+
+/// The same, where an argument may hold spaces.
+pub fn arrears_after(wrapper: &[&str]) -> Command {
     let mut command = Command::new("env");
-    command.args(wrapper.split_whitespace()).arg(env!("CARGO_BIN_EXE_arrears"));
+    command.args(wrapper).arg(env!("CARGO_BIN_EXE_arrears"));
     command
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::kafka::{Kafka, Topic, kafka};
-use crate::support::{MINUTE_MS, Run, arrears_under, minutes_ago, side_by_side};
+use crate::support::{MINUTE_MS, Run, arrears_after, minutes_ago, side_by_side};
 
 /// A stopped group at offset 10 of 100 records, a minute apart, with a state folder and a config of its own.
 struct Case {
@@ -72,7 +72,7 @@ impl Case {
 
     /// `line` after `wrapper`, if there is one. In it, HERE stands for the broker and the group, and TOPIC for the topic.
     fn command(&self, wrapper: &[&str], line: &str) -> Command {
-        let mut command = arrears_under(&wrapper.join(" "));
+        let mut command = arrears_after(wrapper);
         let line = line.replace("HERE", &format!("{} --group {}", self.kafka.url(), self.group));
         command.args(line.replace("TOPIC", &self.topic.name).split(' ')).current_dir(&self.home);
         command.env("XDG_STATE_HOME", self.home.path().join("state")).env("XDG_CONFIG_HOME", self.home.path());
