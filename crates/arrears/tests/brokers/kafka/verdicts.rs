@@ -93,11 +93,12 @@ impl Stage {
             });
         }
 
+        // Long enough that a broker which stalls for a few seconds does not leave the rates in doubt.
         let mut watch = arrears();
-        watch.args(["diagnose", &kafka().url(), "--json", "--for", "50s", "--group", &name("*")]);
+        watch.args(["diagnose", &kafka().url(), "--json", "--for", "80s", "--group", &name("*")]);
         let mut watch = watch.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         let notes = BufReader::new(watch.stderr.as_mut().unwrap());
-        assert_eq!(notes.lines().next().unwrap().unwrap(), "watching for 50 s");
+        assert_eq!(notes.lines().next().unwrap().unwrap(), "watching for 80 s");
         skipped.commit(&name("skipped"), 100);
         rewound.commit(&name("rewound"), 30);
         lost.drive("delete_before", json!({"offset": 25}));
