@@ -1,6 +1,6 @@
 """Times `arrears lag` on 1,000 queues or consumers against a plain loop over each broker's usual Python client.
 
-    scripts/python bench/queues/run.py [--arrears target/release/arrears] [--count 1000] [--runs 5] [BROKER...]
+    scripts/python bench/queues/poll.py [--arrears target/release/arrears] [--count 1000] [--runs 5] [BROKER...]
 
 It starts and stops the test brokers, and checks every tool's counts against what it loaded. arrears is timed as a whole
 command. A loop is timed inside this process, so it pays for neither Python's start nor its imports.
