@@ -33,7 +33,7 @@ impl Stored {
     /// `opened` is the content from its start, which a small file is simply taken from.
     pub fn new(input: &Input, codec: Option<Codec>, mut opened: files::Bytes<'_>) -> io::Result<Self> {
         Ok(match (input.size.filter(|_| codec.is_none()), input.as_object()) {
-            (None, _) => Self::Disk(spooled(input, codec, opened)?),
+            (None, _) => Self::Disk(spooled(input, codec)?),
             (Some(size @ ..=WHOLE_BYTES), _) => {
                 let mut whole = Vec::with_capacity(size as usize);
                 opened.read_to_end(&mut whole)?;
@@ -77,8 +77,7 @@ impl Stored {
 }
 
 /// Copies a pipe or a compressed file to where it can be read from its end.
-fn spooled(input: &Input, codec: Option<Codec>, preview: files::Bytes<'_>) -> io::Result<PathBuf> {
-    drop(preview);
+fn spooled(input: &Input, codec: Option<Codec>) -> io::Result<PathBuf> {
     let mut spool = lock(&input.spool);
     if let Some(path) = spool.as_ref() {
         return Ok(path.to_path_buf());
